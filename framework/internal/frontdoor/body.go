@@ -21,6 +21,7 @@ var errSpoolFull = errors.New("too many large requests are waiting")
 // A body is a request's, whose start can be read more than once.
 type body struct {
 	source io.Reader
+	client *client
 	// ended says that source has been read to its end.
 	ended atomic.Bool
 	// err is why more cannot be kept. What could not go in the file is then in overflow.
@@ -33,8 +34,13 @@ type body struct {
 }
 
 func (b *body) open(r *http.Request, spooled *atomic.Int64) {
-	b.source, b.spooled = r.Body, spooled
-	b.ended.Store(r.ContentLength == 0)
+	b.source, b.client, b.spooled = r.Body, clientOf(r), spooled
+	b.setEnded(r.ContentLength == 0)
+}
+
+func (b *body) setEnded(ended bool) {
+	b.client.owesBody.Store(!ended)
+	b.ended.Store(ended)
 }
 
 // Read reads on from the client. After the end it leaves the server's reader alone, which may then be closed.
@@ -43,7 +49,7 @@ func (b *body) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := b.source.Read(p)
-	b.ended.Store(errors.Is(err, io.EOF))
+	b.setEnded(errors.Is(err, io.EOF))
 	return n, err
 }
 

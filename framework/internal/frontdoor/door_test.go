@@ -35,8 +35,11 @@ type rig struct {
 
 // newRig makes one pool for each of settings, named a, b and so on.
 func newRig(t *testing.T, settings ...spec.Serve) *rig {
+	return newRigAt(t, testenv.FreeAddr(t), func(*Server) {}, settings...)
+}
+
+func newRigAt(t *testing.T, address string, adjust func(*Server), settings ...spec.Serve) *rig {
 	t.Setenv(spec.ServeTokenVariable, "")
-	address := testenv.FreeAddr(t)
 	var config spec.Framework
 	for i, s := range settings {
 		s.Listen = address
@@ -46,6 +49,7 @@ func newRig(t *testing.T, settings ...spec.Serve) *rig {
 	table.Reset(pools)
 	why := func(string) []reason.Reason { return []reason.Reason{{Message: "last failure", Quote: "hunter2"}} }
 	x := &rig{New(table, why, slog.New(slog.DiscardHandler)), t, "http://" + address}
+	adjust(x.Server)
 	testenv.Must(t, x.Listen(pools))
 	t.Cleanup(x.Close)
 	return x

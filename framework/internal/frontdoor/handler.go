@@ -36,6 +36,9 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x.body.open(r, &d.server.spooled)
 	defer x.body.discard()
 	if problem := x.serve(); problem != nil {
+		if x.body.client.stalled.Load() {
+			problem = newProblem(http.StatusRequestTimeout, "request_timeout", "no more of the request's body came for %v", stallTimeout)
+		}
 		x.body.closeUnlessRead(w.Header())
 		problem.write(w)
 	}

@@ -36,6 +36,7 @@ type Server struct {
 	table      *dispatch.Table
 	whyWaiting func(pool string) []reason.Reason
 	log        *slog.Logger
+	listen     func(network, address string) (net.Listener, error)
 	// freshProxy makes a new connection for each request.
 	proxy, freshProxy *httputil.ReverseProxy
 	// taken is how many requests have been let in and not ended, of at most maxTaken.
@@ -72,7 +73,7 @@ type door struct {
 
 // New returns a Server that does not listen yet. whyWaiting explains a timeout.
 func New(table *dispatch.Table, whyWaiting func(pool string) []reason.Reason, log *slog.Logger) *Server {
-	s := &Server{table: table, whyWaiting: whyWaiting, log: log, maxTaken: fileLimit() / filesPerRequest, doors: make(map[string]*door)}
+	s := &Server{table: table, whyWaiting: whyWaiting, log: log, listen: net.Listen, maxTaken: fileLimit() / filesPerRequest, doors: make(map[string]*door)}
 	s.proxy, s.freshProxy = newProxy(log, true), newProxy(log, false)
 	return s
 }
@@ -124,7 +125,7 @@ func (s *Server) Prepare(pools []spec.Pool) (applyTokens func(), err error) {
 }
 
 func (s *Server) open(address string, g *guard) error {
-	listener, err := net.Listen("tcp", address)
+	listener, err := s.listen("tcp", address)
 	if err != nil {
 		return err
 	}
@@ -134,11 +135,12 @@ func (s *Server) open(address string, g *guard) error {
 	d.http = http.Server{
 		Handler: d, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: withClient,
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	s.doors[address] = d
 	s.log.Info("taking requests", "url", "http://"+listener.Addr().String())
-	go func() { _ = d.http.Serve(listener) }() // it returns only once the listener is closed
+	go func() { _ = d.http.Serve(clientListener{listener}) }() // it returns only once the listener is closed
 	return nil
 }
 
