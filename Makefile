@@ -32,6 +32,7 @@ test-mesos: ## the tests against the Mesos binaries in $MESOS_BIN
 lint:
 	go vet -tags integration,mesos ./...
 	golangci-lint run
+	tsc --project cmd/bellows/internal/server/dashboard/jsconfig.json
 
 bench: ## one table of figures, baselines and targets; ARGS='-only churn' for part of it
 	@go run ./bench $(ARGS)
