@@ -89,6 +89,7 @@ func TestNoWorkerHoardsTheQueue(t *testing.T) {
 func TestWorkersLeaveByThemselves(t *testing.T) {
 	kinds := []kind{
 		onList, onStream, twoLoops, onRQ, onCelery.newest().with("threads", " --pool threads"), onCelery.with("solo", " --pool solo"),
+		onCelery.prefixed(), onCelery.newest().prefixed(),
 		{name: "rq-pool", module: "with_rq", command: `rq worker-pool -n 2 --url "$REDIS_URL"`, settings: "slots: 2\n" + onRQ.settings, newer: true},
 		{name: "stream-by-name", module: "with_stream", settings: strings.Replace(onStream.settings, "busy: redis", "busy: demand", 1)},
 	}

@@ -65,6 +65,13 @@ func (k kind) overAMQP() kind {
 	return k
 }
 
+// prefixed has a Celery application set global_keyprefix.
+func (k kind) prefixed() kind {
+	k.name, k.settings = k.name+"-prefixed", `demand: {celery: {url: $BROKER, global_keyprefix: "shop:"}}`
+	k.server = func(t testing.TB) { t.Setenv("KEY_PREFIX", "shop:") }
+	return k
+}
+
 func (k kind) with(name, flags string, settings ...string) kind {
 	k.name, k.command, k.settings = k.name+"-"+name, k.command+flags, strings.Join(append(settings, k.settings), "\n")
 	return k

@@ -28,6 +28,8 @@ type Source struct {
 	demand.Server
 	// Queues are names, without repeats. Default: [DefaultQueue].
 	Queues []string
+	// GlobalKeyPrefix is the application's transport option global_keyprefix, which only Redis has.
+	GlobalKeyPrefix string `json:",omitempty"`
 }
 
 // Read connects and counts once.
@@ -43,7 +45,7 @@ func (s Source) Open(changed func()) demand.Session {
 	if strings.HasPrefix(strings.ToLower(s.URL), "amqp") {
 		return &amqpSession{amqpconn.Client{Server: credentials.Server(s.Server)}, s.Queues}
 	}
-	return redissession.Open("celery", s.Server, changed, newRedisReader(s.Queues).read)
+	return redissession.Open("celery", s.Server, changed, newRedisReader(s.GlobalKeyPrefix, s.Queues).read)
 }
 
 type amqpSession struct {

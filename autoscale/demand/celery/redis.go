@@ -14,6 +14,7 @@ import (
 )
 
 // The keys of Kombu, Celery's messaging library. A queue is a list under its own name.
+// Every key follows the application's global_keyprefix, but the names within values do not.
 const (
 	// unackedKey is a hash of the messages that workers hold, of all queues, by delivery tag.
 	unackedKey = "unacked"
@@ -28,9 +29,11 @@ const (
 const newestUnacked = 1000
 
 type redisReader struct {
+	prefix string
 	queues []string
 	// unseen are the queues of which there has been no sign yet.
 	unseen []string
+	search prefixSearch
 	// held is the unacknowledged messages of the last reading, so that each is fetched once.
 	held map[string]message
 }
@@ -41,31 +44,27 @@ type message struct {
 	due  time.Time
 }
 
-func newRedisReader(queues []string) *redisReader {
-	return &redisReader{queues: queues, unseen: slices.Clone(queues)}
+func newRedisReader(prefix string, queues []string) *redisReader {
+	return &redisReader{prefix: prefix, queues: queues, unseen: slices.Clone(queues)}
 }
 
 // lists returns the keys that a queue may have: one for each priority, with
 // Kombu's separator or the colon that Celery's manual suggests.
-func lists(queues ...string) (keys []string) {
+func (r *redisReader) lists(queues ...string) (keys []string) {
 	for _, queue := range queues {
-		keys = append(keys, queue)
+		key := r.prefix + queue
+		keys = append(keys, key)
 		for priority := 1; priority <= 9; priority++ {
-			keys = append(keys, queue+separator+strconv.Itoa(priority), queue+":"+strconv.Itoa(priority))
+			keys = append(keys, key+separator+strconv.Itoa(priority), key+":"+strconv.Itoa(priority))
 		}
 	}
 	return keys
 }
 
 func (r *redisReader) read(conn *redisconn.Conn) (d autoscale.Demand, err error) {
-	for _, queue := range slices.Clone(r.unseen) {
-		if found, err := conn.AnyExists(append(lists(queue), bindingsPrefix+queue)...); err != nil {
-			return d, err
-		} else if found {
-			r.unseen = slices.DeleteFunc(r.unseen, func(name string) bool { return name == queue })
-		}
+	if d.Note, err = r.checkNames(conn); err != nil {
+		return d, err
 	}
-	d.Note = noteUndeclared(r.unseen)
 	// In this order, a task that is taken meanwhile is not counted twice.
 	if d.Held, err = r.countHeld(conn); err == nil {
 		d.Queued, err = r.countQueued(conn)
@@ -73,8 +72,24 @@ func (r *redisReader) read(conn *redisconn.Conn) (d autoscale.Demand, err error)
 	return d, err
 }
 
+// checkNames returns a note on the queues of which there has been no sign.
+func (r *redisReader) checkNames(conn *redisconn.Conn) (string, error) {
+	for _, queue := range slices.Clone(r.unseen) {
+		if found, err := conn.AnyExists(append(r.lists(queue), r.prefix+bindingsPrefix+queue)...); err != nil {
+			return "", err
+		} else if found {
+			r.unseen = slices.DeleteFunc(r.unseen, func(name string) bool { return name == queue })
+		}
+	}
+	if len(r.unseen) == 0 {
+		return "", nil
+	}
+	hint, err := r.search.advance(conn, r.prefix)
+	return noteUndeclared(r.unseen) + hint, err
+}
+
 func (r *redisReader) countQueued(conn *redisconn.Conn) (total int, err error) {
-	keys := lists(r.queues...)
+	keys := r.lists(r.queues...)
 	if found, err := conn.AnyExists(keys...); !found {
 		return 0, err
 	}
@@ -92,13 +107,13 @@ func (r *redisReader) countQueued(conn *redisconn.Conn) (total int, err error) {
 // countHeld counts the unacknowledged tasks of our queues. All that are not yet
 // due count as one, since one worker can wait for them all.
 func (r *redisReader) countHeld(conn *redisconn.Conn) (int, error) {
-	all, err := redis.Int(conn.Call("HLEN", unackedKey))
+	all, err := redis.Int(conn.Call("HLEN", r.prefix+unackedKey))
 	if err != nil || all == 0 {
 		return 0, err
 	}
-	listing := redisconn.Command{"HKEYS", unackedKey}
+	listing := redisconn.Command{"HKEYS", r.prefix + unackedKey}
 	if all > newestUnacked {
-		listing = redisconn.Command{"ZREVRANGE", unackedIndexKey, 0, newestUnacked - 1}
+		listing = redisconn.Command{"ZREVRANGE", r.prefix + unackedIndexKey, 0, newestUnacked - 1}
 	}
 	tags, err := redis.Strings(conn.Call(listing...))
 	if err == nil {
@@ -131,7 +146,7 @@ func (r *redisReader) fetch(conn *redisconn.Conn, tags []string) error {
 	if r.held = held; len(fresh) == 0 {
 		return nil
 	}
-	entries, err := redis.ByteSlices(conn.Call(redis.Args{"HMGET", unackedKey}.AddFlat(fresh)...))
+	entries, err := redis.ByteSlices(conn.Call(redis.Args{"HMGET", r.prefix + unackedKey}.AddFlat(fresh)...))
 	for i, entry := range entries {
 		if entry == nil {
 			continue // it has just been acknowledged
@@ -152,14 +167,14 @@ func (r *redisReader) classify(conn *redisconn.Conn, entry []byte) (m message, e
 		exchange, key string
 	)
 	if json.Unmarshal(entry, &[]any{&task, &exchange, &key}) != nil {
-		return m, fmt.Errorf("the hash %q holds an entry that is not a Celery message", unackedKey)
+		return m, fmt.Errorf("the hash %q holds an entry that is not a Celery message", r.prefix+unackedKey)
 	}
 	m.due, _ = time.Parse(time.RFC3339, task.Headers.ETA) // most tasks have none, and are due at once
 	if exchange == "" {
 		m.ours = slices.Contains(r.queues, key)
 		return m, nil
 	}
-	bindings, err := redis.Strings(conn.Call("SMEMBERS", bindingsPrefix+exchange))
+	bindings, err := redis.Strings(conn.Call("SMEMBERS", r.prefix+bindingsPrefix+exchange))
 	m.ours = slices.ContainsFunc(r.queues, func(queue string) bool {
 		return queue == key || slices.Contains(bindings, key+separator+separator+queue)
 	})

@@ -68,6 +68,7 @@ var poolFlags = []keyFlag{
 	{"demand-rabbitmq", "pools.0.demand.rabbitmq.url", "follow a queue of the RabbitMQ at this `URL`"},
 	{"demand-queue", "pools.0.demand.*.queues", "the queue's `name`; RQ and Celery take several, and have their own defaults"},
 	{"demand-group", "pools.0.demand.*.group", "the consumer `group`, if the queue is a Redis stream"},
+	{"demand-keyprefix", "pools.0.demand.*.global_keyprefix", "the `prefix` that a Celery application on Redis has as global_keyprefix"},
 	{"demand-password-file", "pools.0.demand.*.password_file", "a `file` with the password of the queue's server"},
 	{"demand-ca-file", "pools.0.demand.*.ca_file", "a `file` with the certificate authority of the queue's server"},
 	{"demand-command", "pools.0.demand.command", "a shell `command` that prints the number of items waiting (default: demand is pushed)"},

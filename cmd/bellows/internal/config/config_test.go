@@ -260,6 +260,7 @@ func TestMistakes(t *testing.T) {
 		{onePool("demand: {rq: {url: 'redis://h', queues: 'high,low'}}"), `write several queues as a list`},
 		{onePool("demand: {rq: {url: 'redis://h', password: x}}"), `name that with "password_file"`},
 		{onePool("demand: {celery: {url: 'amqp://h', ca_file: ca}}"), `must start with rediss:// or amqps://`},
+		{onePool("demand: {celery: {url: 'amqp://h', global_keyprefix: p}}"), `celery.global_keyprefix: has no effect on RabbitMQ`},
 		{onePool("demand: {rabbitmq: 'amqp://h'}"), `rabbitmq.queue: is required`},
 		{onePool("busy: redis", "demand: {command: x}"), `pools[0].busy: redis needs demand.redis`},
 		{onePool("busy: redis", "stop: {command: x}", "demand: {redis: {url: 'redis://h', list: l}}"), `stop.command: cannot go with busy: redis`},

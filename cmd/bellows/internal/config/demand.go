@@ -56,7 +56,8 @@ func (p *pool) demand() setting {
 		)},
 		src.queueKey("redis", redisSchemes, key{"list", text(&q.name)}, key{"stream", text(&q.stream)}, key{"group", text(&q.group)}),
 		src.queueKey("rq", redisSchemes, key{"queues", listOf(&q.names, queueName)}),
-		src.queueKey("celery", slices.Concat(redisSchemes, amqpSchemes), key{"queues", listOf(&q.names, queueName)}),
+		src.queueKey("celery", slices.Concat(redisSchemes, amqpSchemes),
+			key{"queues", listOf(&q.names, queueName)}, key{"global_keyprefix", text(&q.keyPrefix)}),
 		src.queueKey("rabbitmq", amqpSchemes, key{"queue", text(&q.name)}),
 		key{"interval", shownIf(polled, duration(&p.Demand.Interval))},
 		key{"timeout", shownIf(polled, duration(&p.Demand.Timeout))},
@@ -116,7 +117,7 @@ func (s *source) build() demand.Source {
 	case "rq":
 		return rq.Source{Server: q.server, Queues: q.names}
 	case "celery":
-		return celery.Source{Server: q.server, Queues: q.names}
+		return celery.Source{Server: q.server, Queues: q.names, GlobalKeyPrefix: q.keyPrefix}
 	case "rabbitmq":
 		return rabbitmq.Source{Server: q.server, Queue: q.name}
 	}

@@ -19,6 +19,7 @@ type queue struct {
 	name          string
 	names         []string
 	stream, group string
+	keyPrefix     string
 }
 
 var (
@@ -85,6 +86,8 @@ func (q *queue) complete(kind string, fail func(key, problem string)) {
 	switch {
 	case kind == "rabbitmq" && q.name == "":
 		fail("queue", "is required")
+	case q.keyPrefix != "" && slices.Contains(amqpSchemes, scheme):
+		fail("global_keyprefix", "has no effect on RabbitMQ")
 	case kind != "redis":
 	case q.name == "" && q.stream == "":
 		fail("list", "is required, or else stream and group")
