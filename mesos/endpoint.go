@@ -58,24 +58,31 @@ type marshaler interface {
 
 // An endpoint is a URL that takes calls. It never follows a redirect.
 type endpoint struct {
-	transport http.RoundTripper
+	transport *http.Transport
 	url       *url.URL
 	header    http.Header // shared by all requests, so never changed
 }
 
-func (e endpoint) post(ctx context.Context, call marshaler) (*http.Response, error) {
+func (e endpoint) request(call marshaler) (*http.Request, error) {
 	body, err := call.Marshal()
 	if err != nil {
 		return nil, fmt.Errorf("encoding the call: %w", err)
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	req := http.Request{
+	return &http.Request{
 		Method:        http.MethodPost,
 		URL:           e.url,
 		Header:        e.header,
 		ContentLength: int64(len(body)),
 		Body:          io.NopCloser(bytes.NewReader(body)),
 		GetBody:       open, // lets the transport replace a kept connection that turns out to be closed
+	}, nil
+}
+
+func (e endpoint) post(ctx context.Context, call marshaler) (*http.Response, error) {
+	req, err := e.request(call)
+	if err != nil {
+		return nil, err
 	}
 	resp, err := e.transport.RoundTrip(req.WithContext(ctx))
 	return resp, explainHandshake(err)
@@ -91,6 +98,11 @@ func (e endpoint) send(ctx, lifetime context.Context, call marshaler) error {
 	if err != nil {
 		return causeOr(lifetime, err)
 	}
+	return checkTaken(resp)
+}
+
+// checkTaken closes the answer to a call, and returns an error unless it is a yes.
+func checkTaken(resp *http.Response) error {
 	if resp.StatusCode != http.StatusAccepted && resp.StatusCode != http.StatusOK {
 		return readStatusError(resp)
 	}

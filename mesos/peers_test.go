@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"sync"
 	"testing"
@@ -33,6 +34,7 @@ const proxyAddress = "127.0.0.1:0"
 type network struct {
 	t     *testing.T
 	hosts sync.Map // address to *host
+	proxy func(*http.Request) (*url.URL, error)
 }
 
 type host struct {
@@ -173,7 +175,7 @@ func run(t testing.TB, n *network, options Options) *recorder {
 		t.Fatal(err)
 	}
 	if n != nil {
-		s.transport.DialContext, s.transport.Proxy = n.dial, nil
+		s.transport.DialContext, s.transport.Proxy = n.dial, n.proxy
 	}
 	const plenty = 1000
 	r := &recorder{make(chan *Session, plenty), make(chan *schedulerpb.Event), make(chan error, plenty), make(chan error, 1)}

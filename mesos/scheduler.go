@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -75,6 +76,8 @@ type Scheduler struct {
 	username  string
 	password  string
 	log       *slog.Logger
+
+	pipelineFailed atomic.Bool // in the latest session
 }
 
 // NewScheduler checks the options. It does no I/O.
@@ -193,7 +196,7 @@ func (s *Scheduler) attempt(ctx context.Context, master *url.URL, handler Schedu
 	var began time.Time
 	if err == nil {
 		defer events.close()
-		began, err = serve(leader, events, handler)
+		began, err = s.serve(leader, events, handler)
 	}
 	return began, fmt.Errorf("master %s: %w", origin(leader.url), err)
 }
@@ -234,7 +237,7 @@ func (s *Scheduler) unauthorized() error {
 }
 
 // serve passes a stream's events to the handler until it ends.
-func serve(leader endpoint, events *stream, handler SchedulerHandler) (began time.Time, err error) {
+func (s *Scheduler) serve(leader endpoint, events *stream, handler SchedulerHandler) (began time.Time, err error) {
 	var session *Session
 	for {
 		event := new(schedulerpb.Event)
@@ -248,7 +251,7 @@ func serve(leader endpoint, events *stream, handler SchedulerHandler) (began tim
 			return began, session.close(fmt.Errorf("a %v event has no body", kind))
 		case kind == schedulerpb.Event_SUBSCRIBED && session == nil:
 			began = time.Now()
-			session = newSession(leader, events, event.Subscribed.FrameworkId)
+			session = newSession(leader, events, event.Subscribed.FrameworkId, &s.pipelineFailed)
 			events.endAfterSilence(missedHeartbeats * heartbeatInterval(event.Subscribed))
 			handler.Subscribed(session, event.Subscribed)
 		case session != nil && kind != schedulerpb.Event_HEARTBEAT && kind != schedulerpb.Event_SUBSCRIBED:

@@ -1,11 +1,11 @@
 package mesos
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -106,22 +106,6 @@ func TestTeardown(t *testing.T) {
 	})
 }
 
-// callAll makes the call n times, four at once.
-func callAll(ctx context.Context, t testing.TB, session *Session, call *schedulerpb.Call, n int) {
-	var lanes sync.WaitGroup
-	for range 4 {
-		lanes.Go(func() {
-			for range n / 4 {
-				if err := session.Call(ctx, call); err != nil {
-					t.Error(err)
-					return
-				}
-			}
-		})
-	}
-	lanes.Wait()
-}
-
 func TestCallsShareConnections(t *testing.T) {
 	var peers sync.Map
 	var connections atomic.Int32
@@ -132,7 +116,12 @@ func TestCallsShareConnections(t *testing.T) {
 		w.WriteHeader(http.StatusAccepted)
 	}})
 	t.Cleanup(server.Close)
-	callAll(t.Context(), t, <-run(t, nil, Options{Master: server.URL}).sessions, Revive(), 400)
+	session := <-run(t, nil, Options{Master: server.URL}).sessions
+	for range 40 {
+		if err := session.Call(t.Context(), slices.Repeat([]*schedulerpb.Call{Revive()}, 10)...); err != nil {
+			t.Fatal(err)
+		}
+	}
 	if n := connections.Load(); n > idleConnections {
 		t.Errorf("400 calls took %d connections", n)
 	}
@@ -147,8 +136,11 @@ func BenchmarkAccept10000(b *testing.B) {
 	defer server.CloseClientConnections()
 	session := <-run(b, nil, Options{Master: server.URL}).sessions
 	accept := recorded[schedulerpb.Call](b, "launch-and-kill.calls")[1]
+	calls := slices.Repeat([]*schedulerpb.Call{accept}, 10_000)
 	for b.Loop() {
-		callAll(b.Context(), b, session, accept, 10_000)
+		if err := session.Call(b.Context(), calls...); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/bellows/bellows/framework/spec"
 	"github.com/bellows/bellows/internal/e2e/bellowstest"
 	"github.com/bellows/bellows/internal/testenv"
@@ -80,8 +78,8 @@ func (c *bareClient) teardown() {
 	testenv.Must(c.b, <-c.done)
 }
 
-func (c *bareClient) call(call *schedulerpb.Call) {
-	if err := c.session.Call(c.b.Context(), call); err != nil {
+func (c *bareClient) call(calls ...*schedulerpb.Call) {
+	if err := c.session.Call(c.b.Context(), calls...); err != nil {
 		c.b.Error(err)
 	}
 }
@@ -107,19 +105,14 @@ func (c *bareClient) Event(event *schedulerpb.Event) {
 	}
 }
 
-// launch shares the tasks evenly among the offers, with as many calls in flight as a scheduler has.
+// launch shares the tasks evenly among the offers, and pipelines the calls as a scheduler does.
 func (c *bareClient) launch(offers []mesospb.Offer) {
-	var calls errgroup.Group
-	calls.SetLimit(8)
+	var calls []*schedulerpb.Call
 	for i, tasks := range slices.Collect(slices.Chunk(c.tasks, len(c.tasks)/len(offers))) {
 		for j := range tasks {
 			tasks[j].AgentId = offers[i].AgentId
 		}
-		calls.Go(func() error {
-			return c.session.Call(c.b.Context(), mesos.Launch([]mesospb.OfferID{offers[i].Id}, tasks, time.Hour))
-		})
+		calls = append(calls, mesos.Launch([]mesospb.OfferID{offers[i].Id}, tasks, time.Hour))
 	}
-	if err := calls.Wait(); err != nil {
-		c.b.Error(err)
-	}
+	c.call(calls...)
 }

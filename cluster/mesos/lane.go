@@ -3,26 +3,31 @@ package mesos
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/bellows/bellows/internal/clock"
 	"github.com/bellows/bellows/mesos/schedulerpb"
 )
 
-// callsInFlight is how many calls of one lane may be waiting for the master at once.
-const callsInFlight = 8
+const (
+	// longestBatch bounds the calls that are built at once, and how long a lane takes to yield.
+	longestBatch = 1000
+	// A lane that yields makes so few calls at once, and pauses first if more are waiting.
+	yieldingBatch = 8
+	yieldingPause = 10 * time.Millisecond
+)
 
-// A lane makes calls in order. Only neighbours that do not depend on each other overlap.
+// A lane makes calls in order, one batch at a time. A batch is neighbours that do not depend on each other.
 type lane struct {
 	ctx     context.Context
 	clock   clock.Clock
 	session Session
-	// While yieldsTo has calls waiting, this lane makes only one at a time.
+	// While yieldsTo is sending, this lane slows to a trickle.
 	yieldsTo *lane
 
-	mu       sync.Mutex
-	queue    []queuedCall
-	inFlight int
-	kind     schedulerpb.Call_Type // of those in flight
+	mu      sync.Mutex
+	queue   []queuedCall
+	sending bool
 }
 
 // A queuedCall is built when its turn comes, since a call is much larger than its order.
@@ -35,39 +40,63 @@ func (l *lane) push(kind schedulerpb.Call_Type, build func() *schedulerpb.Call) 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.queue = append(l.queue, queuedCall{kind, build})
-	l.start()
-}
-
-// start makes every call whose turn has come. The caller holds l.mu.
-func (l *lane) start() {
-	for len(l.queue) > 0 && l.hasRoomFor(l.queue[0].kind) {
-		next := l.queue[0]
-		l.queue[0], l.queue = queuedCall{}, l.queue[1:]
-		l.inFlight, l.kind = l.inFlight+1, next.kind
-		l.clock.Go(func() { l.send(next) })
+	if !l.sending {
+		l.sending = true
+		l.clock.Go(l.send)
 	}
 }
 
-func (l *lane) hasRoomFor(kind schedulerpb.Call_Type) bool {
-	switch kind {
-	case schedulerpb.Call_ACCEPT, schedulerpb.Call_KILL, schedulerpb.Call_ACKNOWLEDGE, schedulerpb.Call_MESSAGE:
-		return l.inFlight == 0 || kind == l.kind && l.inFlight < callsInFlight && (l.yieldsTo == nil || !l.yieldsTo.backlogged())
+func (l *lane) yielding() bool {
+	if l.yieldsTo == nil {
+		return false
 	}
-	return l.inFlight == 0
+	l.yieldsTo.mu.Lock()
+	defer l.yieldsTo.mu.Unlock()
+	return l.yieldsTo.sending
 }
 
-func (l *lane) backlogged() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.queue) > 0
-}
-
-func (l *lane) send(call queuedCall) {
-	if l.ctx.Err() != nil || l.session.Call(l.ctx, call.build()) != nil {
+func (l *lane) send() {
+	batch := l.take()
+	calls := make([]*schedulerpb.Call, len(batch))
+	for i := range batch {
+		calls[i] = batch[i].build()
+	}
+	clear(batch) // the queue shares its memory
+	if l.ctx.Err() != nil || l.session.Call(l.ctx, calls...) != nil {
 		return // the subscription is over
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.inFlight--
-	l.start()
+	switch {
+	case len(l.queue) == 0:
+		l.sending = false
+	case len(l.queue) > yieldingBatch && l.yielding():
+		l.clock.AfterFunc(yieldingPause, l.send)
+	default:
+		l.clock.Go(l.send)
+	}
+}
+
+// take removes the next batch from the queue.
+func (l *lane) take() (batch []queuedCall) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	size, most, kind := 1, longestBatch, l.queue[0].kind
+	if l.yielding() {
+		most = yieldingBatch
+	}
+	for independent(kind) && size < min(len(l.queue), most) && l.queue[size].kind == kind {
+		size++
+	}
+	batch, l.queue = l.queue[:size], l.queue[size:]
+	return batch
+}
+
+// independent reports whether the master may take calls of one kind in any order.
+func independent(kind schedulerpb.Call_Type) bool {
+	switch kind {
+	case schedulerpb.Call_ACCEPT, schedulerpb.Call_KILL, schedulerpb.Call_ACKNOWLEDGE, schedulerpb.Call_MESSAGE:
+		return true
+	}
+	return false
 }

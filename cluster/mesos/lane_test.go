@@ -2,58 +2,48 @@ package mesos
 
 import (
 	"context"
-	"sync/atomic"
+	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/bellows/bellows/internal/clock"
 	"github.com/bellows/bellows/mesos/schedulerpb"
 )
 
-// A slowSession answers a call each time that it is sent to, and all once it is closed.
-type slowSession struct {
-	answer  chan struct{}
-	waiting atomic.Int32
-}
+// A slowSession answers a batch when its size is received.
+type slowSession chan int
 
-func (s *slowSession) Leader() string { return "" }
+func (slowSession) Leader() string { return "" }
 
-func (s *slowSession) Call(context.Context, *schedulerpb.Call) error {
-	s.waiting.Add(1)
-	defer s.waiting.Add(-1)
-	<-s.answer
+func (s slowSession) Call(_ context.Context, calls ...*schedulerpb.Call) error {
+	s <- len(calls)
 	return nil
 }
 
-type goroutines struct{ clock.Clock }
-
-func (goroutines) Go(f func()) { go f() }
-
 func TestAcknowledgementsYieldToLaunchesButNeverStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		launches, acks := &slowSession{answer: make(chan struct{})}, &slowSession{answer: make(chan struct{})}
-		defer close(acks.answer)
-		ordered := &lane{ctx: t.Context(), clock: goroutines{}, session: launches}
-		unordered := &lane{ctx: t.Context(), clock: goroutines{}, session: acks, yieldsTo: ordered}
+		launches, acks := make(slowSession), make(slowSession)
+		ordered := &lane{ctx: t.Context(), clock: new(clock.Real), session: launches}
+		unordered := &lane{ctx: t.Context(), clock: new(clock.Real), session: acks, yieldsTo: ordered}
 		build := func() *schedulerpb.Call { return nil }
-		for range 100 {
-			ordered.push(schedulerpb.Call_ACCEPT, build)
-		}
-		for range 100 {
+		ordered.push(schedulerpb.Call_ACCEPT, build)
+		unordered.push(schedulerpb.Call_ACKNOWLEDGE, build)
+		synctest.Wait()
+		for range 2*yieldingBatch + longestBatch + 5 {
 			unordered.push(schedulerpb.Call_ACKNOWLEDGE, build)
 		}
-		afterAnAnswer := func() int32 {
-			synctest.Wait()
-			acks.answer <- struct{}{}
-			synctest.Wait()
-			return acks.waiting.Load()
+
+		began := time.Now()
+		sizes := []int{<-acks, <-acks, <-acks}
+		synctest.Wait()
+		<-launches
+		sizes = append(sizes, <-acks, <-acks)
+		if want := []int{1, yieldingBatch, yieldingBatch, longestBatch, 5}; !slices.Equal(sizes, want) {
+			t.Errorf("the batches have %v acknowledgements, want %v", sizes, want)
 		}
-		if got := afterAnAnswer(); got != 1 {
-			t.Errorf("%d acknowledgements are in flight while launches wait, want 1", got)
-		}
-		close(launches.answer)
-		if got := afterAnAnswer(); got != callsInFlight {
-			t.Errorf("%d are in flight afterwards, want %d", got, callsInFlight)
+		if took := time.Since(began); took != 3*yieldingPause {
+			t.Errorf("they took %v, want a pause only after each of the three that met the launch", took)
 		}
 	})
 }

@@ -37,7 +37,8 @@ type Protocol struct {
 
 // A Session takes the calls of one subscription. A call that fails ends it.
 type Session interface {
-	Call(context.Context, *schedulerpb.Call) error
+	// Call is [mesos.Session.Call].
+	Call(context.Context, ...*schedulerpb.Call) error
 	Leader() string
 }
 

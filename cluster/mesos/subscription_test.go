@@ -2,8 +2,8 @@ package mesos
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,15 +22,19 @@ func (*slowMaster) Now() time.Time                              { return time.Un
 func (*slowMaster) AfterFunc(time.Duration, func()) func() bool { return func() bool { return true } }
 func (m *slowMaster) Go(f func())                               { m.inFlight = append(m.inFlight, f) }
 
-func (m *slowMaster) Call(_ context.Context, call *schedulerpb.Call) error {
-	text := call.GetType().String()
-	if call.Kill.GetKillPolicy() != nil {
-		text += " now"
+// Call notes the calls of a batch as one, with a plus between them.
+func (m *slowMaster) Call(_ context.Context, calls ...*schedulerpb.Call) error {
+	texts := make([]string, len(calls))
+	for i, call := range calls {
+		texts[i] = call.GetType().String()
+		if call.Kill.GetKillPolicy() != nil {
+			texts[i] += " now"
+		}
+		for _, task := range call.Reconcile.GetTasks() {
+			texts[i] += " " + task.TaskId.Value
+		}
 	}
-	for _, task := range call.Reconcile.GetTasks() {
-		text += " " + task.TaskId.Value
-	}
-	m.calls = append(m.calls, text)
+	m.calls = append(m.calls, strings.Join(texts, "+"))
 	return nil
 }
 
@@ -60,18 +64,14 @@ func TestRepeatsOfWhatIsUnsentAreDropped(t *testing.T) {
 }
 
 func TestOnlyIndependentCallsOverlap(t *testing.T) {
-	var stops []cluster.Order
-	for i := range 10 {
-		stops = append(stops, cluster.Stop{Task: cluster.Task{ID: fmt.Sprint(i)}})
+	accept, decline := cluster.Accept{}, cluster.Decline{}
+	stop := func(id string) cluster.Order { return cluster.Stop{Task: cluster.Task{ID: id}} }
+	master := new(slowMaster)
+	s := newSubscription(&Protocol{Clock: master}, master)
+
+	s.Send([]cluster.Order{accept, accept, stop("a"), stop("b"), accept, decline, decline, cluster.Tell{}})
+	if len(master.inFlight) != 2 {
+		t.Errorf("%d batches are in flight, want one for each lane", len(master.inFlight))
 	}
-	for want, orders := range map[int][]cluster.Order{
-		callsInFlight: stops,
-		1:             {cluster.Decline{}, cluster.Decline{}},
-		2:             {cluster.Accept{}, cluster.Decline{}, cluster.Tell{}},
-	} {
-		master := new(slowMaster)
-		if newSubscription(&Protocol{Clock: master}, master).Send(orders); len(master.inFlight) != want {
-			t.Errorf("%d calls are in flight for %+v, want %d", len(master.inFlight), orders, want)
-		}
-	}
+	master.want(t, "ACCEPT+ACCEPT", "MESSAGE", "KILL+KILL", "ACCEPT", "DECLINE", "DECLINE")
 }

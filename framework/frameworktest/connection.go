@@ -121,11 +121,21 @@ func (c *connection) carry(last *time.Time, vital bool, deliver func()) {
 
 func (c *connection) Leader() string { return "the model" }
 
-// Call sends a call, which may arrive after the scheduler has died.
-func (c *connection) Call(_ context.Context, call *schedulerpb.Call) error {
-	if c.scheduler.crashes() {
-		return errDown
+// Call sends calls in any order. They may arrive after the scheduler has died.
+func (c *connection) Call(_ context.Context, calls ...*schedulerpb.Call) error {
+	if s := c.scheduler.sim; s.happens(s.faults.Delay) {
+		s.random.Shuffle(len(calls), func(i, j int) { calls[i], calls[j] = calls[j], calls[i] })
 	}
+	for _, call := range calls {
+		if c.scheduler.crashes() {
+			return errDown
+		}
+		c.send(call)
+	}
+	return nil
+}
+
+func (c *connection) send(call *schedulerpb.Call) {
 	s, kind := c.scheduler.sim, call.GetType()
 	call.FrameworkId = c.framework
 	vital := call.Accept != nil || call.Decline != nil || call.AcceptInverseOffers != nil || kind == schedulerpb.Call_SUPPRESS
@@ -138,7 +148,6 @@ func (c *connection) Call(_ context.Context, call *schedulerpb.Call) error {
 			clear(s.records)
 		}
 	})
-	return nil
 }
 
 func (sch *scheduler) receive(output model.Output) {

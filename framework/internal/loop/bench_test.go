@@ -46,9 +46,11 @@ func (r *rig) run() {
 	}
 }
 
-func (r *rig) Call(_ context.Context, call *schedulerpb.Call) error {
-	if call.Accept != nil {
-		r.launched += len(call.Accept.Operations[0].Launch.TaskInfos)
+func (r *rig) Call(_ context.Context, calls ...*schedulerpb.Call) error {
+	for _, call := range calls {
+		if call.Accept != nil {
+			r.launched += len(call.Accept.Operations[0].Launch.TaskInfos)
+		}
 	}
 	return nil
 }
