@@ -176,13 +176,8 @@ func (c checker) pool(p Pool) {
 		c.require(poolName.MatchString(p.Name) && len(p.Name) <= 63, "name",
 			"%q must start with a letter or digit, go on with those or . _ -, and be at most 63 long", p.Name)
 	}
-	maxOK := c.between("max", p.Max, 0, MaxExecutors)
-	withinMax := func(key string, n int) {
-		c.require(n >= 0, key, "must not be negative")
-		c.require(!maxOK || n <= p.Max, key, "%d is more than max, which is %d", n, p.Max)
-	}
-	withinMax("min", p.Min)
-	c.keepWarm(p, withinMax)
+	c.between("max", p.Max, 0, MaxExecutors)
+	c.keepWarm(p)
 	c.between("slots", p.Slots, 1, autoscale.MaxSlots)
 	c.require(p.Placement == offers.Pack || p.Placement == offers.Spread, "placement", "must be pack or spread")
 	c.positive("launch_timeout", p.LaunchTimeout)
@@ -205,10 +200,10 @@ func (c checker) pool(p Pool) {
 	c.require(d.Source == nil || d.TTL <= 0 || d.Interval < d.TTL, "demand.interval",
 		"must be shorter than demand.ttl, which is %v, or each reading would expire before the next", d.TTL)
 	if d.Fallback != nil {
-		withinMax("demand.fallback", *d.Fallback)
+		c.withinMax(p, "demand.fallback", *d.Fallback)
 	}
 	if spark, ok := p.Policy.(*autoscale.Spark); ok && spark.InitialExecutors > 0 {
-		withinMax("policy.initial_executors", spark.InitialExecutors)
+		c.withinMax(p, "policy.initial_executors", spark.InitialExecutors)
 	}
 	if p.Policy != nil {
 		err := p.Policy.Validate()

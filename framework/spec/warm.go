@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"time"
 
 	"github.com/bellows/bellows/autoscale/schedule"
@@ -9,8 +10,23 @@ import (
 // maxKeepIdle is long enough to mean "for ever", which Min says better.
 const maxKeepIdle = 365 * 24 * time.Hour
 
+// ValidateWarm is the part of [Framework.Validate] that checks Min, MinSchedule
+// and KeepIdle, for a pool that is only simulated.
+func (p Pool) ValidateWarm() error {
+	var errs []error
+	checker{errs: &errs}.keepWarm(p)
+	return errors.Join(errs...)
+}
+
+// withinMax leaves a wrong maximum to be reported once, under its own key.
+func (c checker) withinMax(p Pool, key string, n int) {
+	c.require(n >= 0, key, "must not be negative")
+	c.require(p.Max < 0 || n <= p.Max, key, "%d is more than max, which is %d", n, p.Max)
+}
+
 // keepWarm checks the settings that keep workers without work.
-func (c checker) keepWarm(p Pool, withinMax func(key string, n int)) {
+func (c checker) keepWarm(p Pool) {
+	c.withinMax(p, "min", p.Min)
 	c.require(0 <= p.KeepIdle && p.KeepIdle <= maxKeepIdle, "keep_idle", "must be from 0s to 365d")
 	s := p.MinSchedule
 	c.require(s.Zone != nil || len(s.Windows) == 0, "timezone", "is required with min_schedule; name the zone of its hours, such as Europe/Berlin or UTC")
@@ -24,7 +40,7 @@ func (c checker) keepWarm(p Pool, withinMax func(key string, n int)) {
 		listed[w.Hours] = true
 		if c.require(!w.Hours.IsZero(), "min_schedule", "has a window without hours; make them with schedule.ParseHours") &&
 			c.require(w.Min >= p.Min, key, "%d is less than min, which is %d; a schedule only raises min", w.Min, p.Min) {
-			withinMax(key, w.Min)
+			c.withinMax(p, key, w.Min)
 		}
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/cmd/bellows/internal/comparison"
 	"github.com/bellows/bellows/cmd/bellows/internal/joblog"
+	"github.com/bellows/bellows/framework/spec"
 	"github.com/bellows/bellows/internal/english"
 	"github.com/bellows/bellows/internal/units"
 )
@@ -97,7 +98,7 @@ Waste is worker time spent starting or without work. Cost is waste plus
 }
 
 func (s *simulation) check(flags *pflag.FlagSet) error {
-	const longest, mostKept = 24 * time.Hour, 1_000_000
+	const longest, mostGPUs = 24 * time.Hour, 1_000_000
 	switch o := s.options; {
 	case s.tracePath == "":
 		return errors.New("--trace is required: a log of jobs, such as a CSV file with arrival and duration columns")
@@ -109,12 +110,10 @@ func (s *simulation) check(flags *pflag.FlagSet) error {
 		return fmt.Errorf("--interval must be from 0s to 24h, got %v", o.Interval)
 	case o.Slots < 1 || o.Slots > autoscale.MaxSlots:
 		return fmt.Errorf("--slots must be from 1 to %d, got %d", autoscale.MaxSlots, o.Slots)
-	case s.gpus < 1 || s.gpus > mostKept:
-		return fmt.Errorf("--gpus must be from 1 to %d, got %d", mostKept, s.gpus)
+	case s.gpus < 1 || s.gpus > mostGPUs:
+		return fmt.Errorf("--gpus must be from 1 to %d, got %d", mostGPUs, s.gpus)
 	case flags.Changed("max") && o.Max < 1:
 		return fmt.Errorf("--max must be at least 1, got %d", o.Max)
-	case o.Min < 0 || o.Min > min(cmp.Or(o.Max, mostKept), mostKept):
-		return fmt.Errorf("--min must be from 0 to %d, got %d", min(cmp.Or(o.Max, mostKept), mostKept), o.Min)
 	case s.waitCost == 0 || (&autoscale.BreakEven{WaitCost: s.waitCost}).Validate() != nil:
 		return fmt.Errorf("--wait-cost must be from %v to %v, got %v", autoscale.MinWaitCost, autoscale.MaxWaitCost, s.waitCost)
 	case s.columns.Arrival != "" && strings.EqualFold(s.columns.Arrival, s.columns.Duration):
@@ -127,7 +126,7 @@ func (s *simulation) check(flags *pflag.FlagSet) error {
 			return fmt.Errorf("--policy %q: %w", text, err)
 		}
 	}
-	return s.warm.check(s.options.Min, min(cmp.Or(s.options.Max, mostKept), mostKept))
+	return s.warm.check(s.options.Min, min(cmp.Or(s.options.Max, spec.MaxExecutors), spec.MaxExecutors))
 }
 
 func sameFile(a, b string) bool {

@@ -108,7 +108,7 @@ func TestSimulateRefusesBadUse(t *testing.T) {
 		"--slots must be":            {"--slots=0"},
 		"--gpus must be":             {"--gpus=0"},
 		"--max must be":              {"--max=0"},
-		"--min must be from 0 to 2":  {"--max=2", "--min=3"},
+		"--min: 3 is more than max":  {"--max=2", "--min=3"},
 		"--wait-cost must be":        {"--wait-cost=NaN"},
 		"must be default, spark, ":   {"--policy=yarn"},
 		"default has wait_cost":      {"--policy=default:idle_timeout=1s"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/autoscale/schedule"
 	"github.com/bellows/bellows/cmd/bellows/internal/joblog"
+	"github.com/bellows/bellows/framework/spec"
 	"github.com/bellows/bellows/internal/units"
 )
 
@@ -29,9 +29,6 @@ func (w *warmFlags) addTo(f *pflag.FlagSet) {
 			return errors.New(`write HOURS=N, as in "Mon-Fri 09:00-18:00=2"`)
 		}
 		hours, hoursErr := schedule.ParseHours(text)
-		if slices.ContainsFunc(w.schedule.Windows, func(other schedule.Window) bool { return other.Hours == hours }) {
-			return errors.New("these hours are given twice")
-		}
 		n, err := units.ParseWhole(strings.TrimSpace(count))
 		w.schedule.Windows = append(w.schedule.Windows, schedule.Window{Hours: hours, Min: n})
 		return cmp.Or(hoursErr, err)
@@ -43,17 +40,13 @@ func (w *warmFlags) addTo(f *pflag.FlagSet) {
 	f.Var((*units.DurationFlag)(&w.keepIdle), "keep-idle", keepIdleUsage)
 }
 
-// check takes the range that a window's minimum must be in.
+// check applies the rules of a real pool, and names the flag that breaks one.
 func (w *warmFlags) check(least, most int) error {
-	for _, window := range w.schedule.Windows {
-		if w.schedule.Zone == nil {
-			return errors.New("--min-schedule needs --timezone, such as Europe/Berlin or UTC")
-		}
-		if window.Min < least || window.Min > most {
-			return fmt.Errorf("--min-schedule: the min for %v must be from %d to %d, got %d", window.Hours, least, most, window.Min)
-		}
+	err := spec.Pool{Min: least, Max: most, MinSchedule: w.schedule, KeepIdle: w.keepIdle}.ValidateWarm()
+	if mistake, ok := errors.AsType[*spec.Error](err); ok {
+		return fmt.Errorf("--%s: %s", strings.NewReplacer("_", "-", ".", " ").Replace(mistake.Path), mistake.Problem)
 	}
-	return nil
+	return err
 }
 
 // apply sets up a replay of log, and notes how its times meet the schedule.

@@ -25,9 +25,11 @@ func TestSimulateKeepsWorkersWarm(t *testing.T) {
 		{"1783317600,1\n1783324800,1", office, []string{"mean wait is 30", "Monday at 08:00"}},
 		{"2026-07-05 08:00,1\n2026-07-05 10:00,1", office, []string{"mean wait is 60", "Sunday at 08:00"}},
 		{"Jul 6 08:00,1\nJul 6 10:00,1", office, []string{"dates have no year"}},
-		{relative, office[:1], []string{"needs --timezone"}},
+		{relative, office[:1], []string{"--timezone: is required"}},
 		{relative, append(office, "--min-schedule=weekdays 09:00-18:00=2"), []string{"given twice"}},
-		{relative, append(office, "--min=2"), []string{"must be from 2"}},
+		{relative, append(office, "--min=2"), []string{"--min-schedule Mon-Fri 09:00-18:00: 1 is less than min, which is 2"}},
+		{relative, append(office, "--min-schedule=Sat=3", "--max=2"), []string{"--min-schedule Sat: 3 is more than max, which is 2"}},
+		{relative, []string{"--keep-idle=366d"}, []string{"--keep-idle: must be from 0s to 365d"}},
 	} {
 		trace := filepath.Join(t.TempDir(), "jobs.csv")
 		if err := os.WriteFile(trace, []byte("submit_time,took\n"+tc.rows), 0o600); err != nil {
