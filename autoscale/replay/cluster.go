@@ -21,10 +21,14 @@ type cluster struct {
 	arrived, finished int
 	waits             []time.Duration
 
-	starting []*executor // in order of readiness, with cancelled ones among them
-	open     openExecutors
-	running  runningItems
-	uses     int
+	// Cancelled executors stay in starting.
+	starting, running, stopping events
+	open                        openExecutors
+	uses                        int
+	// replicas are the executors of a Deployment, oldest first.
+	replicas []*executor
+	// live counts the executors that exist, even if the pool has forgotten them.
+	live int
 
 	// reportAt is when the pool next hears of a change, or never.
 	reportAt time.Duration
@@ -34,8 +38,7 @@ type cluster struct {
 
 type executor struct {
 	autoscale.Executor
-	readyAt time.Duration
-	free    int
+	free int
 	// lastUse orders executors by when they last became ready, took an item or finished one.
 	lastUse int
 	// index is its place in openExecutors, while it is there.
@@ -46,6 +49,7 @@ func newCluster(trace Trace, o Options) *cluster {
 	// An unchanged report is not repeated, so none may age.
 	settings := autoscale.Settings{Min: o.Min, Max: o.Max, Slots: o.Slots, Policy: o.Policy, TTL: never, Pushed: o.Interval == 0}
 	settings.MinSchedule, settings.KeepIdle = o.MinSchedule, o.KeepIdle
+	settings.IdleIsProved = o.Deployment // the other running items are on deleted executors
 	return &cluster{
 		Options: o,
 		pool:    autoscale.NewPool(o.Start, settings),
@@ -55,15 +59,9 @@ func newCluster(trace Trace, o Options) *cluster {
 }
 
 func (c *cluster) nextEvent() time.Duration {
-	next := c.reportAt
+	next := min(c.reportAt, c.starting.next(), c.running.next(), c.stopping.next())
 	if c.arrived < len(c.trace) {
 		next = min(next, c.trace[c.arrived].Arrival)
-	}
-	if len(c.running) > 0 {
-		next = min(next, c.running[0].endsAt)
-	}
-	if len(c.starting) > 0 {
-		next = min(next, c.starting[0].readyAt)
 	}
 	if t := c.pool.Next(); !t.IsZero() {
 		next = min(next, t.Sub(c.Start))
@@ -72,7 +70,7 @@ func (c *cluster) nextEvent() time.Duration {
 }
 
 func (c *cluster) advance(to time.Duration) {
-	live := float64(c.pool.Counts().Live)
+	live := float64(c.live)
 	c.result.Held += live * (to - c.now).Seconds()
 	c.timeline.add(to, float64(c.arrived-c.finished)/float64(c.Slots), live)
 	c.now = to
@@ -81,14 +79,15 @@ func (c *cluster) advance(to time.Duration) {
 // step does everything that is due now, and lets the policy have the last word.
 func (c *cluster) step() {
 	now := c.Start.Add(c.now)
-	before := c.uses + c.arrived
+	before := c.changes()
 	c.finishItems(now)
+	c.endExecutors(now)
 	c.admitExecutors(now)
 	for c.arrived < len(c.trace) && c.trace[c.arrived].Arrival <= c.now {
 		c.arrived++
 	}
 	c.dispatch(now)
-	if c.uses+c.arrived != before {
+	if c.changes() != before {
 		c.reportAt = c.nextReading()
 	}
 	if c.now >= c.reportAt {
@@ -96,6 +95,9 @@ func (c *cluster) step() {
 	}
 	c.resize(now)
 }
+
+// changes grows with each event that may change the demand.
+func (c *cluster) changes() int { return c.uses + c.arrived + c.finished }
 
 // nextReading is when the pool hears of a change made now. Polls come in the
 // middle of each interval: in step with a log of whole seconds, they would see
@@ -108,11 +110,15 @@ func (c *cluster) nextReading() time.Duration {
 }
 
 func (c *cluster) finishItems(now time.Time) {
-	for len(c.running) > 0 && c.running[0].endsAt <= c.now {
-		e := c.running.pop().on
-		c.setFree(e, e.free+1)
-		if e.free == c.Slots {
-			c.pool.Update(now, &e.Executor, autoscale.Facts{Ready: true})
+	for c.running.next() <= c.now {
+		if e := c.running.take(); e.State() == autoscale.Busy {
+			c.setFree(e, e.free+1)
+			if e.free == c.Slots {
+				c.pool.Update(now, &e.Executor, autoscale.Facts{Ready: true})
+			}
+		} else {
+			e.free++
+			c.stopIfEmpty(e)
 		}
 		if c.finished++; c.Progress != nil && c.finished%progressEvery == 0 {
 			c.Progress(c.finished)
@@ -121,12 +127,11 @@ func (c *cluster) finishItems(now time.Time) {
 }
 
 func (c *cluster) admitExecutors(now time.Time) {
-	for len(c.starting) > 0 && c.starting[0].readyAt <= c.now {
-		if e := c.starting[0]; e.State() == autoscale.Starting {
+	for c.starting.next() <= c.now {
+		if e := c.starting.take(); e.State() == autoscale.Starting {
 			c.setFree(e, c.Slots)
 			c.pool.Update(now, &e.Executor, autoscale.Facts{Ready: true})
 		}
-		c.starting = c.starting[1:]
 	}
 }
 
@@ -137,7 +142,7 @@ func (c *cluster) dispatch(now time.Time) {
 			c.pool.Update(now, &e.Executor, autoscale.Facts{Ready: true, Busy: true})
 		}
 		c.setFree(e, e.free-1)
-		c.running.push(runningItem{endsAt: c.now + c.trace[n].Duration, order: n, on: e})
+		c.running.add(c.now+c.trace[n].Duration, e)
 		c.waits = append(c.waits, c.now-c.trace[n].Arrival)
 	}
 }
@@ -158,37 +163,10 @@ func (c *cluster) setFree(e *executor, free int) {
 
 func (c *cluster) report(now time.Time) {
 	d := autoscale.Demand{Queued: c.arrived - len(c.waits)}
-	running := len(c.running)
+	running := c.running.Len()
 	if !c.QueuedOnly {
 		d.Running = &running
 	}
 	_ = c.pool.Report(now, d) // lengths of slices are always valid counts
 	c.reportAt = never
-}
-
-// resize obeys the pool. Its victims are starting or idle, so they end at once.
-func (c *cluster) resize(now time.Time) {
-	victims := c.pool.Decide(now)
-	for _, victim := range victims {
-		if victim.State() == autoscale.Idle {
-			heap.Remove(&c.open, victim.Owner.(*executor).index)
-		} else {
-			c.result.Cancelled++
-		}
-		c.pool.Remove(now, victim, autoscale.Surplus)
-		c.pool.Ended(now, victim)
-	}
-	owed := c.pool.Owed()
-	for range owed {
-		c.result.Launches++
-		e := &executor{readyAt: c.now + c.Startup}
-		e.Owner = e
-		c.starting = append(c.starting, e)
-		c.pool.Launched(now, &e.Executor)
-	}
-	if owed+len(victims) > 0 {
-		c.result.Peak = max(c.result.Peak, c.pool.Counts().Live)
-		c.advance(c.now) // the timeline shows even a peak that does not last
-		c.resize(now)    // as in production, a change is followed by a decision
-	}
 }

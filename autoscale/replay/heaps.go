@@ -33,37 +33,52 @@ func (h *openExecutors) Pop() any {
 	return last
 }
 
-type runningItem struct {
-	endsAt time.Duration
-	order  int
-	on     *executor
+// An event is the end of something that an executor does: its start, an item or its shutdown.
+type event struct {
+	at    time.Duration
+	order int
+	on    *executor
 }
 
-// runningItems is a heap by time of finish, then by order of start.
-type runningItems []runningItem
-
-func (h runningItems) Len() int      { return len(h) }
-func (h runningItems) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-
-func (h runningItems) Less(i, j int) bool {
-	return h[i].endsAt < h[j].endsAt || h[i].endsAt == h[j].endsAt && h[i].order < h[j].order
+// events is a heap by time, then by the order in which they were added.
+type events struct {
+	heap  []event
+	added int
 }
 
-// Push and Pop only resize, so that no item is boxed in an interface.
-func (h *runningItems) Push(any) {}
+func (h *events) Len() int      { return len(h.heap) }
+func (h *events) Swap(i, j int) { h.heap[i], h.heap[j] = h.heap[j], h.heap[i] }
 
-func (h *runningItems) Pop() any {
-	*h = (*h)[:len(*h)-1]
+func (h *events) Less(i, j int) bool {
+	a, b := &h.heap[i], &h.heap[j]
+	return a.at < b.at || a.at == b.at && a.order < b.order
+}
+
+// Push and Pop only resize, so that no event is boxed in an interface.
+func (h *events) Push(any) {}
+
+func (h *events) Pop() any {
+	h.heap = h.heap[:len(h.heap)-1]
 	return nil
 }
 
-func (h *runningItems) push(item runningItem) {
-	*h = append(*h, item)
+func (h *events) add(at time.Duration, on *executor) {
+	h.added++
+	h.heap = append(h.heap, event{at, h.added, on})
 	heap.Push(h, nil)
 }
 
-func (h *runningItems) pop() runningItem {
-	first := (*h)[0]
+// next returns the time of the first event, or never.
+func (h *events) next() time.Duration {
+	if len(h.heap) == 0 {
+		return never
+	}
+	return h.heap[0].at
+}
+
+// take removes the first event.
+func (h *events) take() *executor {
+	first := h.heap[0].on
 	heap.Pop(h)
 	return first
 }

@@ -1,10 +1,10 @@
 // Package replay runs a log of jobs through the [autoscale.Pool] that sizes
 // pools in production, and reports the waiting and the waste that result.
 //
-// The cluster has room for every launch, and a launch is ready exactly one
-// start-up later. Items are served in order of arrival, each by the fullest
-// executor that has a free slot. A run starts at the first arrival, with no
-// executors, and ends at the last finish. The same input gives the same result.
+// The cluster has room for every launch. Items are served in order of arrival,
+// each by the fullest executor that has a free slot. A run starts at the first
+// arrival, with no executors, and ends at the last finish. The same input gives
+// the same result.
 package replay
 
 import (
@@ -45,7 +45,11 @@ func NewTrace(items []Item) Trace {
 
 // Options describe the pool that a trace is replayed through.
 type Options struct {
-	Startup time.Duration
+	// Startup runs from an executor's launch until it can take an item, and
+	// Shutdown from its removal, or its last item if that is later, until it is gone.
+	Startup, Shutdown time.Duration
+	// StartupSpread makes each start up to this much quicker or slower.
+	StartupSpread time.Duration
 	// Slots defaults to 1, and Max to no limit.
 	Slots, Min, Max int
 	// MinSchedule and KeepIdle are as in [autoscale.Settings]. Start is the date of the first arrival.
@@ -54,6 +58,9 @@ type Options struct {
 	Start       time.Time
 	// Policy may be your own. Default: autoscale.BreakEven.
 	Policy autoscale.Policy
+	// Deployment shrinks the pool as Kubernetes does for KEDA: the newest executors
+	// go, even busy ones. Those finish their items, and no longer count towards Max.
+	Deployment bool
 
 	// Interval is the time between readings of demand. At zero, the pool hears
 	// of each change as it happens.
@@ -69,7 +76,7 @@ type Options struct {
 type Result struct {
 	// Wait runs from an item's arrival to its start. The 99th percentile is by nearest rank.
 	WaitTotal, WaitMean, WaitP99 float64
-	// Held is executor-seconds from launch to removal. Waste is what remains of
+	// Held is executor-seconds from launch to end. Waste is what remains of
 	// it after the work: the items' durations divided by the slots.
 	Held, Waste float64
 	// Launches includes the Cancelled ones, which never became ready.

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ func mustRun(t *testing.T, trace Trace, o Options) Result {
 
 func TestRunMatchesWorkedCases(t *testing.T) {
 	three := Trace{{0, 100 * s}, {0, 100 * s}, {0, 100 * s}}
+	shortAndLong := Trace{{0, 20 * s}, {0, 200 * s}}
+	keda := &autoscale.KEDA{PollingInterval: s, StabilizationWindow: new(time.Duration)}
 	for _, tc := range []struct {
 		name    string
 		trace   Trace
@@ -48,12 +51,28 @@ func TestRunMatchesWorkedCases(t *testing.T) {
 			Result{WaitTotal: 10, WaitMean: 5, WaitP99: 10, Held: 1005, Waste: 995, Launches: 1, Peak: 1}},
 		{"a poll comes late", Trace{{0, 5 * s}, {1001 * s, 5 * s}}, Options{Startup: 10 * s, Interval: 5 * s, Policy: spark},
 			Result{WaitTotal: 26, WaitMean: 13, WaitP99: 13.5, Held: 90, Waste: 80, Launches: 2, Peak: 1}},
+		{"a shutdown is waste, and holds a place under max", Trace{{0, 5 * s}, {80 * s, 5 * s}}, Options{Startup: 10 * s, Shutdown: 20 * s, Max: 1, Policy: spark},
+			Result{WaitTotal: 37, WaitMean: 18.5, WaitP99: 26, Held: 110, Waste: 100, Launches: 2, Peak: 1}},
+		{"a pool stops the idle executor", shortAndLong, Options{Startup: s, Policy: keda},
+			Result{WaitTotal: 10, WaitMean: 5, WaitP99: 8.5, Held: 223, Waste: 3, Launches: 2, Peak: 2}},
+		{"a deployment stops the newest, and keeps the idle one", shortAndLong, Options{Startup: s, Policy: keda, Deployment: true},
+			Result{WaitTotal: 10, WaitMean: 5, WaitP99: 8.5, Held: 409, Waste: 189, Launches: 2, Peak: 2}},
+		{"what a deployment stops takes no more items, and is outside max", append(shortAndLong, Item{100 * s, 200 * s}, Item{210 * s, 10 * s}, Item{215 * s, s}),
+			Options{Startup: s, Shutdown: 30 * s, Max: 2, Policy: keda, Deployment: true},
+			Result{WaitTotal: 15, WaitMean: 3, WaitP99: 8.5, Held: 680.5, Waste: 249.5, Launches: 3, Peak: 3}},
 		{"nothing takes time", Trace{{0, 0}}, Options{}, Result{Launches: 1, Peak: 1}},
 	} {
 		got := mustRun(t, tc.trace, tc.options)
 		if diff := cmp.Diff(tc.want, got, cmpopts.IgnoreFields(Result{}, "Timeline"), cmpopts.EquateApprox(0, 1e-9)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", tc.name, diff)
 		}
+	}
+}
+
+func TestStartupsCoverTheirSpreadEvenly(t *testing.T) {
+	r := mustRun(t, slices.Repeat(Trace{{0, time.Hour}}, 100), Options{Startup: 10 * s, StartupSpread: 5 * s})
+	if math.Abs(r.WaitMean-10) > 0.1 || r.WaitP99 < 14.7 || r.WaitP99 > 15 {
+		t.Errorf("the mean wait is %.2f s and the 99th percentile %.2f s, want 10 and just under 15", r.WaitMean, r.WaitP99)
 	}
 }
 

@@ -62,8 +62,8 @@ are found by their usual names. To leave one out, name it "none".
 For --min-schedule, dates without a zone are taken to be in --timezone. If the
 log has no dates, its time 0 is Monday at 00:00.
 
-Waste is worker time spent starting or without work. Cost is waste plus
---wait-cost times the seconds that items waited.`, joblog.MaxRows/1_000_000),
+Waste is worker time spent starting, stopping or without work. Cost is waste
+plus --wait-cost times the seconds that items waited.`, joblog.MaxRows/1_000_000),
 		Example: `  bellows simulate --trace jobs.csv --startup 30s --html report.html
   bellows simulate --trace jobs.csv --startup 2m --max 16 --policy default:wait_cost=4 --policy spark:idle_timeout=5m
   sacct -aP -S now-30days -o JobID,State,Submit,Start,End,AllocTRES | bellows simulate --trace - --startup 1m`,
@@ -78,6 +78,8 @@ Waste is worker time spent starting or without work. Cost is waste plus
 	f := cmd.Flags()
 	f.StringVar(&s.tracePath, "trace", "", "the `file` of jobs to replay, or - for standard input")
 	f.Var((*units.DurationFlag)(&s.options.Startup), "startup", "how long a worker takes to become ready, such as 30s")
+	f.Var((*units.DurationFlag)(&s.options.StartupSpread), "startup-spread", "how much quicker or slower than --startup a start may be")
+	f.Var((*units.DurationFlag)(&s.options.Shutdown), "shutdown", "how long a worker without work takes to stop")
 	f.IntVar(&s.options.Slots, "slots", 1, "items that one worker runs at once")
 	f.IntVar(&s.gpus, "gpus", 1, "GPUs that one worker has")
 	f.IntVar(&s.options.Min, "min", 0, "fewest workers")
@@ -106,6 +108,10 @@ func (s *simulation) check(flags *pflag.FlagSet) error {
 		return errors.New("--startup is required: how long a worker takes to become ready, such as 30s")
 	case o.Startup > longest:
 		return fmt.Errorf("--startup must be from 0s to 24h, got %v", o.Startup)
+	case o.StartupSpread > o.Startup:
+		return fmt.Errorf("--startup-spread must be at most --startup, which is %v, got %v", o.Startup, o.StartupSpread)
+	case o.Shutdown > longest:
+		return fmt.Errorf("--shutdown must be from 0s to 24h, got %v", o.Shutdown)
 	case o.Interval > longest:
 		return fmt.Errorf("--interval must be from 0s to 24h, got %v", o.Interval)
 	case o.Slots < 1 || o.Slots > autoscale.MaxSlots:
@@ -219,8 +225,14 @@ func (s *simulation) setup(log joblog.Log) string {
 	if len(log.Trace) != log.Jobs {
 		jobs += fmt.Sprintf(", as %d items of %s,", len(log.Trace), english.Count(max(1, s.columns.GPUsEach), "GPU"))
 	}
-	text := fmt.Sprintf("%s arriving over %s; start-up %s, slots %d, wait cost %v",
-		jobs, comparison.Span(log.Trace[len(log.Trace)-1].Arrival.Seconds()), units.FormatDuration(o.Startup), o.Slots, s.waitCost)
+	text := fmt.Sprintf("%s arriving over %s; start-up %s", jobs, comparison.Span(log.Trace[len(log.Trace)-1].Arrival.Seconds()), units.FormatDuration(o.Startup))
+	if o.StartupSpread > 0 {
+		text += " give or take " + units.FormatDuration(o.StartupSpread)
+	}
+	if o.Shutdown > 0 {
+		text += ", shutdown " + units.FormatDuration(o.Shutdown)
+	}
+	text += fmt.Sprintf(", slots %d, wait cost %v", o.Slots, s.waitCost)
 	if o.Min > 0 {
 		text += fmt.Sprint(", min ", o.Min)
 	}
@@ -249,6 +261,7 @@ func (s *simulation) replayAll(trace replay.Trace, names []string, progress io.W
 			if o.Policy, err = s.parsePolicy(name); err != nil {
 				return err
 			}
+			_, o.Deployment = o.Policy.(*autoscale.KEDA)
 			outcomes[i] = comparison.Outcome{Name: name, YAML: poolYAML(o) + s.warm.yaml()}
 			outcomes[i].Result, err = replay.Run(trace, o)
 			o.Progress(len(trace))

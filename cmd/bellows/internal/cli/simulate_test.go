@@ -59,6 +59,25 @@ func TestSimulateTakesAPolicysSettings(t *testing.T) {
 	}
 }
 
+func TestSimulateTakesHowWorkersStartAndStop(t *testing.T) {
+	trace := filepath.Join(t.TempDir(), "jobs.csv")
+	if err := os.WriteFile(trace, []byte("submit_time,took\n0,20\n0,200\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const spark, keda = "--policy=spark", "--policy=keda:polling_interval=1s,stabilization_window=0s"
+	for want, args := range map[string][]string{
+		"spark 11.5 12.0 0.08 80.0":            {spark},
+		"spark 11.5 12.0 0.09 110":             {spark, "--shutdown=30s"},
+		"spark 9.59 11.0":                      {spark, "--startup-spread=5s"},
+		"10s give or take 5s, shutdown 30s,":   {spark, "--startup-spread=5s", "--shutdown=30s"},
+		"window=0s 14.0 17.5 0.12 207 2 2 235": {keda}, // it stops the busy worker, and keeps the idle one
+	} {
+		if out, _, err := runSimulate(append(args, "--trace", trace)...); err != nil || !strings.Contains(oneLine(out), want) {
+			t.Errorf("%v: got %v and\n%s\nwant %q", args, err, out, want)
+		}
+	}
+}
+
 func TestSimulateAdvisesOnWhatReallyHappened(t *testing.T) {
 	trace := filepath.Join(t.TempDir(), "jobs.txt")
 	jobs := "JobID|SubmitTime|Start|Took|AllocTRES\n1|0|600|3600|gres/gpu=4\n1.0|600|600|3600|gres/gpu=4\n2|36000|36600|3600|gres/gpu=1\n"
@@ -105,6 +124,8 @@ func TestSimulateRefusesBadUse(t *testing.T) {
 	}
 	for want, args := range map[string][]string{
 		"--startup must be":          {"--startup=2d"},
+		"--startup-spread must be":   {"--startup-spread=11s"},
+		"--shutdown must be":         {"--shutdown=2d"},
 		"--slots must be":            {"--slots=0"},
 		"--gpus must be":             {"--gpus=0"},
 		"--max must be":              {"--max=0"},
