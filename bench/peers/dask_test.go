@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bellows/bellows/autoscale"
+	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/internal/e2e/bellowstest"
 	"github.com/bellows/bellows/internal/testenv"
 )
@@ -49,8 +50,8 @@ func BenchmarkDask(b *testing.B) {
 			bellowstest.StartScheduler(b, fmt.Sprintf(daskConfig, scripts, ours.folder, ours.dashboard))
 			theirs.submit()
 			ours.submit()
-			theirs.wait(b).report(b, "dask", daskTrace, &autoscale.Dask{}, 0)
-			ours.wait(b).report(b, "bellows", daskTrace, nil, time.Second)
+			theirs.wait(b).report(b, "dask", daskTrace, replay.Options{Policy: &autoscale.Dask{}})
+			ours.wait(b).report(b, "bellows", daskTrace, replay.Options{Interval: time.Second})
 		})
 	}
 }

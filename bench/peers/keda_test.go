@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows/bellows/autoscale"
+	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/internal/e2e/bellowstest"
 	"github.com/bellows/bellows/internal/e2e/kubetest"
 	"github.com/bellows/bellows/internal/testenv"
@@ -40,7 +41,8 @@ while [ -z "$stop" ]; do
   [ $# = 3 ] || continue
   note start "$2"; sleep "$3"; note finish "$2"
   queue LPOP "$POOL-unfinished"
-done`
+done
+note stopped "$HOSTNAME"`
 
 const kedaObjects = `
 apiVersion: apps/v1
@@ -148,9 +150,10 @@ func BenchmarkKEDA(b *testing.B) {
 		time.Sleep(time.Until(began.Add(510 * time.Second))) // by when even a job that started late is over
 
 		for i, p := range kedaPools {
-			notes.run(b, pools[i].Name).report(b, p.name, kedaTrace, p.model, 0)
+			notes.run(b, pools[i].Name).report(b, p.name, kedaTrace, replay.Options{Policy: p.model, Deployment: true})
 		}
-		notes.run(b, ours.Name).report(b, "bellows", kedaTrace, nil, time.Second)
+		// Redis tells bellows of each push at once.
+		notes.run(b, ours.Name).report(b, "bellows", kedaTrace, replay.Options{QueuedOnly: true})
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bellows/bellows/autoscale"
 	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/internal/e2e/bellowstest"
 	"github.com/bellows/bellows/internal/testenv"
@@ -44,7 +43,8 @@ func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Se
 type run map[string]map[string]float64
 
 // parseRun reads lines of "EVENT NAME TIME". Jobs arrive, start and finish, and
-// workers are born, ready and gone. A job that runs again counts from its last start.
+// workers are born, ready, used, stopped and gone. A job that runs again counts
+// from its last start, and a worker from its first use.
 func parseRun(b *testing.B, log string) run {
 	r := run{}
 	for line := range strings.Lines(log) {
@@ -55,7 +55,9 @@ func parseRun(b *testing.B, log string) run {
 		if r[event] == nil {
 			r[event] = map[string]float64{}
 		}
-		r[event][name] = at
+		if event != "used" || r[event][name] == 0 {
+			r[event][name] = at
+		}
 	}
 	return r
 }
@@ -78,25 +80,53 @@ func (r run) cost(trace replay.Trace) (waited, idle float64) {
 	return waited, idle
 }
 
-// startup is the median time that a worker took to become ready.
-func (r run) startup() float64 {
-	var took []float64
-	for worker, ready := range r["ready"] {
-		took = append(took, ready-r["born"][worker])
+// startups are the times until each worker could take a job. If one was waiting all
+// along, that is until it did: Dask may take a second or two to hand one over.
+func (r run) startups() (took []float64) {
+	for worker, able := range r["ready"] {
+		for job, arrived := range r["arrive"] {
+			if used := r["used"][worker]; arrived <= able && used <= r["start"][job] {
+				able = max(able, used)
+			}
+		}
+		took = append(took, able-r["born"][worker])
 	}
-	slices.Sort(took)
-	return took[len(took)/2]
+	return took
 }
 
-// report gives the run's cost, and what simulate predicts from the trace and the start-up time alone.
-func (r run) report(b *testing.B, name string, trace replay.Trace, policy autoscale.Policy, poll time.Duration) {
+// shutdowns are the times from the end of each worker's program until it was gone.
+func (r run) shutdowns() (took []float64) {
+	for worker, stopped := range r["stopped"] {
+		if gone, ok := r["gone"][worker]; ok {
+			took = append(took, gone-stopped)
+		}
+	}
+	return took
+}
+
+// evenRange returns the middle and half the width of the range with the same mean and variance as the samples.
+func evenRange(samples []float64) (mean, spread time.Duration) {
+	var sum, squares float64
+	for _, x := range samples {
+		sum, squares = sum+x, squares+x*x
+	}
+	n := float64(max(len(samples), 1))
+	return seconds(sum / n), seconds(math.Sqrt(3 * max(0, squares/n-sum*sum/n/n)))
+}
+
+// report gives the run's cost, and what simulate predicts from the trace, the
+// pool's settings, and the time that its workers took to start and to stop.
+func (r run) report(b *testing.B, name string, trace replay.Trace, pool replay.Options) {
 	if len(r["start"]) != len(trace) {
 		b.Fatalf("%s: %d of %d jobs started", name, len(r["start"]), len(trace))
 	}
 	if born, ready, gone := len(r["born"]), len(r["ready"]), len(r["gone"]); born < ready || born > gone+maxWorkers {
 		b.Fatalf("%s: notes are missing: %d workers were born, %d ready and %d gone", name, born, ready, gone)
 	}
-	predicted, err := replay.Run(trace, replay.Options{Startup: seconds(r.startup()), Max: maxWorkers, Policy: policy, Interval: poll})
+	pool.Max = maxWorkers
+	pool.Startup, pool.StartupSpread = evenRange(r.startups())
+	pool.Shutdown, _ = evenRange(r.shutdowns())
+	predicted, err := replay.Run(trace, pool)
 	testenv.Must(b, err)
 	waited, idle := r.cost(trace)
 	b.Logf("%s: waited %.0f s and idled %.0f s with %d launches; predicted %.0f, %.0f and %d",
@@ -104,6 +134,7 @@ func (r run) report(b *testing.B, name string, trace replay.Trace, policy autosc
 	b.ReportMetric(waited+idle, name+"-cost-s")
 	b.ReportMetric(float64(len(trace)-len(r["finish"])), name+"-cut-off")
 	b.ReportMetric(slices.Sorted(maps.Values(r["start"]))[maxWorkers-1]-r["arrive"]["0"], name+"-fourth-start-s")
-	b.ReportMetric(r.startup(), name+"-startup-s")
+	b.ReportMetric(pool.Startup.Seconds(), name+"-startup-s")
+	b.ReportMetric(pool.Shutdown.Seconds(), name+"-shutdown-s")
 	b.ReportMetric(100*math.Abs(predicted.Cost(1)/(waited+idle)-1), name+"-error-%")
 }

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import dask
-from distributed import Client, Scheduler, SchedulerPlugin, SpecCluster
+from distributed import Client, Scheduler, SchedulerPlugin, SpecCluster, get_worker
 from distributed.deploy.spec import ProcessInterface
 
 FOLDER = os.environ["FOLDER"]
@@ -24,6 +24,7 @@ def note(event, name):
 
 
 def job(n, length):
+    note("used", get_worker().name)
     note("start", n)
     time.sleep(length)
     note("finish", n)
