@@ -10,6 +10,7 @@ package demand
 
 import (
 	"context"
+	"time"
 
 	"github.com/bellows/bellows/autoscale"
 )
@@ -33,6 +34,13 @@ type Retirer interface {
 type SlotCounter interface {
 	// WithSlots returns the source for a pool whose workers have this many slots.
 	WithSlots(slots int) Source
+}
+
+// A Pacer is a Source that is worth reading more than once a second. While its
+// readings are slow, they are spread out again, up to a second apart.
+type Pacer interface {
+	// Interval returns the time between readings for a pool that sets none.
+	Interval() time.Duration
 }
 
 // An Opener is a Source that is best read over a connection that lasts.

@@ -144,7 +144,7 @@ const Never time.Duration = -1
 type Demand struct {
 	// Source is polled. Without one, demand is pushed with ReportDemand.
 	Source demand.Source
-	// Interval is the time between readings. Default: one second.
+	// Interval is the time between readings. Default: one second, or what a [demand.Pacer] says.
 	Interval time.Duration
 	// Timeout bounds one reading. Default: ten seconds.
 	Timeout time.Duration
@@ -172,6 +172,9 @@ func (p Pool) withDefaults() Pool {
 	p.Slots = cmp.Or(p.Slots, 1)
 	if counter, ok := p.Demand.Source.(demand.SlotCounter); ok {
 		p.Demand.Source = counter.WithSlots(p.Slots)
+	}
+	if pacer, ok := p.Demand.Source.(demand.Pacer); ok {
+		p.Demand.Interval = cmp.Or(p.Demand.Interval, pacer.Interval())
 	}
 	p.LaunchTimeout = cmp.Or(p.LaunchTimeout, 15*time.Minute)
 	p.Demand.Interval = cmp.Or(p.Demand.Interval, time.Second)

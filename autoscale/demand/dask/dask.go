@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -37,6 +38,9 @@ type Source struct {
 	// URL is the scheduler's dashboard address, such as http://dask:8787.
 	URL string
 }
+
+// Interval is short because Dask tells of no change, and its workers can start in a second.
+func (Source) Interval() time.Duration { return 100 * time.Millisecond }
 
 // A worker is a worker as its scheduler sees it.
 type worker struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows/bellows/autoscale/demand"
 	"github.com/bellows/bellows/framework/internal/core"
+	"github.com/bellows/bellows/framework/spec"
 	"github.com/bellows/bellows/internal/clock"
 )
 
@@ -20,6 +21,8 @@ const (
 	retireTimeout = 5 * time.Minute
 	// A source that tells of changes is read again at once, up to wakeBurst times in a row, and then wakeRate times a second.
 	wakeBurst, wakeRate = 8, 10
+	// Readings of a [demand.Pacer] are this many times as far apart as they take, so that its server stays free for work.
+	pacing = 30
 )
 
 // A poller reads one demand source at its interval, when it is asked to, and when the source tells of a change.
@@ -117,6 +120,7 @@ func (t *Term) read(p *poller) {
 	p.mu.Lock()
 	report, err := p.reader.Read(ctx)
 	p.mu.Unlock()
+	took := l.Clock.Now().Sub(began)
 	if err == nil {
 		err = report.Validate()
 	}
@@ -131,10 +135,18 @@ func (t *Term) read(p *poller) {
 		if p.reading = false; p.again {
 			t.readSoon(p)
 		} else {
-			p.timer.Set(l.Clock, began.Add(p.Demand.Interval), func() { t.do(func() { t.readSoon(p) }) })
+			p.timer.Set(l.Clock, began.Add(interval(p.Demand, took)), func() { t.do(func() { t.readSoon(p) }) })
 		}
 		l.step(event)
 	})
+}
+
+// interval is the time from one reading to the next, given how long it took.
+func interval(d spec.Demand, took time.Duration) time.Duration {
+	if _, paced := d.Source.(demand.Pacer); paced {
+		return max(d.Interval, min(pacing*took, time.Second))
+	}
+	return d.Interval
 }
 
 func (t *Term) retire(request core.Retire) {

@@ -165,7 +165,7 @@ pools:
     demand:
       dask:
         url: http://dask.example.com:8787
-      interval: 1s
+      interval: 100ms
       timeout: 10s
       ttl: 5m
     policy:
