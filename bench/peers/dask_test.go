@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/bellows/bellows/autoscale"
+	"github.com/bellows/bellows/autoscale/demand/dask"
 	"github.com/bellows/bellows/autoscale/replay"
 	"github.com/bellows/bellows/internal/e2e/bellowstest"
 	"github.com/bellows/bellows/internal/testenv"
@@ -51,7 +51,7 @@ func BenchmarkDask(b *testing.B) {
 			theirs.submit()
 			ours.submit()
 			theirs.wait(b).report(b, "dask", daskTrace, replay.Options{Policy: &autoscale.Dask{}})
-			ours.wait(b).report(b, "bellows", daskTrace, replay.Options{Interval: time.Second})
+			ours.wait(b).report(b, "bellows", daskTrace, replay.Options{Interval: dask.Source{}.Interval()})
 		})
 	}
 }
