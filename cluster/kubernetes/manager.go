@@ -1,7 +1,7 @@
 // Package kubernetes runs each executor in a pod. Give its [Manager] to [link.New] for a cluster driver.
 //
 // It needs rights in one namespace only: to create, list, watch, patch and delete
-// pods, to read their logs and events, and to create and delete secrets.
+// pods, to read their logs and events, and to create, update and delete secrets.
 package kubernetes
 
 import (

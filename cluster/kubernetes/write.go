@@ -20,7 +20,7 @@ import (
 // progress is what one try at a launch leaves for the next.
 type progress struct {
 	// secret is set while that exists.
-	secret types.UID
+	secret *corev1.Secret
 	// forbidden says that the server has turned the pod away, as for a quota.
 	forbidden bool
 }
@@ -29,6 +29,7 @@ type progress struct {
 // executor's name, so neither can be made twice.
 //
 // The secret is the pod's controller. "kubectl drain" refuses a pod that has none.
+// The pod then owns the secret too, so that neither outlasts the other, even with no scheduler.
 func (m *Manager) Create(ctx context.Context, launch link.Launch) error {
 	pod, err := podOf(launch)
 	if err != nil {
@@ -47,7 +48,7 @@ func (m *Manager) Create(ctx context.Context, launch link.Launch) error {
 
 // create keeps no secret for a pod that must wait. Secrets cannot be listed, so only the state would know of it.
 func (m *Manager) create(ctx context.Context, launch link.Launch, pod *corev1.Pod, p *progress) (err error) {
-	podMayExist := p.secret != ""
+	podMayExist := p.secret != nil
 	if !podMayExist {
 		if p.forbidden {
 			err = m.send(ctx, m.request(http.MethodPost, "pods").Param("dryRun", metav1.DryRunAll).Body(pod), nil)
@@ -59,9 +60,14 @@ func (m *Manager) create(ctx context.Context, launch link.Launch, pod *corev1.Po
 			return err
 		}
 	}
-	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: pod.Name, UID: p.secret, Controller: new(true)})
-	err = m.send(ctx, m.request(http.MethodPost, "pods").Body(pod), nil)
+	pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: pod.Name, UID: p.secret.UID, Controller: new(true)})
+	var made corev1.Pod
+	err = m.send(ctx, m.request(http.MethodPost, "pods").Body(pod), &made)
 	switch {
+	case err == nil:
+		p.secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: made.Name, UID: made.UID}}
+		// The right to patch secrets would also read them. If this fails, Remove still deletes it.
+		_ = m.send(ctx, m.request(http.MethodPut, "secrets").Name(pod.Name).Body(p.secret), nil)
 	case apierrors.IsAlreadyExists(err):
 		return nil
 	case apierrors.IsForbidden(err) && !podMayExist:
@@ -71,7 +77,7 @@ func (m *Manager) create(ctx context.Context, launch link.Launch, pod *corev1.Po
 	return err
 }
 
-func (m *Manager) createSecret(ctx context.Context, launch link.Launch) (types.UID, error) {
+func (m *Manager) createSecret(ctx context.Context, launch link.Launch) (*corev1.Secret, error) {
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: objectName(launch.ID), Labels: labels(launch)},
 		Data:       map[string][]byte{ticketFile: launch.Ticket}, Immutable: new(true),
@@ -82,7 +88,10 @@ func (m *Manager) createSecret(ctx context.Context, launch link.Launch) (types.U
 		// An answer was lost, and with no right to read secrets, the next try must make another. It has no pod yet.
 		_ = m.delete(ctx, "secrets", secret.Name)
 	}
-	return made.UID, err
+	if err != nil {
+		return nil, err
+	}
+	return &made, nil
 }
 
 func (m *Manager) forgetLaunch(id string) {

@@ -19,7 +19,7 @@ rules:
     verbs: [list]
   - apiGroups: [""]
     resources: [secrets] # one for each pod, with its credential and its env
-    verbs: [create, delete]
+    verbs: [create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -75,6 +75,7 @@ func TestKubernetes(t *testing.T) {
 				"CrashInMidLaunch":  crashInMidLaunch,
 				"Quota":             awaitQuota,
 				"LostState":         loseState,
+				"LostStateAndPod":   loseStateAndPod,
 				"Force":             forcePods,
 				"SaysWhy":           explainPods,
 				"BareImage":         runBareImage,
@@ -177,6 +178,17 @@ func loseState(r *kubeRig) {
 	if r.jobs.count("done") != 1 {
 		r.t.Errorf("%d jobs are done, want that of the one that was not forced", r.jobs.count("done"))
 	}
+	r.AwaitEmpty()
+}
+
+// loseStateAndPod leaves a secret that no scheduler will ever know of.
+func loseStateAndPod(r *kubeRig) {
+	r.start()
+	r.scale(1)
+	id := r.settle(1).ids()[0]
+	bellowstest.Eventually(r.t, "the launch to be complete", func() bool { return len(r.Secrets()[0].OwnerReferences) > 0 })
+	r.scheduler.Kill()
+	r.evict(id)
 	r.AwaitEmpty()
 }
 
