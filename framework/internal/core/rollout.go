@@ -25,12 +25,14 @@ const (
 // Where those have room the old ones work on until the new have proved
 // themselves; where they have none the old ones drain first. The next batch
 // waits for that proof either way, and the first proof is a long one, so a bad
-// definition costs one batch at most.
+// definition costs at most one batch, and the room for one new executor.
 type rollout struct {
 	// remaining and leaving count the outdated executors without and with a pending kill.
 	remaining, leaving int
 	// freed is what outdated executors have given up since a new one last got a host.
 	freed offers.Vector
+	// site is, under an open offer, the one host whose room counts as freed. It is nil if none is known to be large enough.
+	site *agent
 	// fitsNowhere says that no agent would hold a new one, even with all the outdated gone.
 	fitsNowhere bool
 	// batch is the size of the latest, and proofs how many new executors have started well since.
@@ -112,7 +114,8 @@ func (c *Core) roll(p *pool, next *wakeup) {
 	if c.cancelOutdated(p); r.remaining == 0 || r.leaving > 0 || p.awaitsProof() {
 		return
 	}
-	if c.owed(p)+p.pending.count > 0 && (!c.lacksRoom(p, next) || c.stuck(p)) {
+	waiting := c.owed(p)+p.pending.count > 0
+	if waiting && (!c.lacksRoom(p, next) || r.stuck(p.size)) {
 		return
 	}
 	batch := max(1, p.staying.Executors/rolloutSteps)
@@ -121,10 +124,11 @@ func (c *Core) roll(p *pool, next *wakeup) {
 	}
 	room, _ := c.room(p)
 	needsHost := c.owed(p) > 0 && room > 0
+	keepToSite := c.conn.openOffer && waiting && r.freed.Executors > 0
 	var idle, busy []*executor
 	for _, e := range p.executors() {
 		switch {
-		case !e.outdated() || e.Removal != nil || needsHost && !p.couldUse(e.agent):
+		case !e.outdated() || e.Removal != nil || needsHost && !p.couldUse(e.agent) || keepToSite && e.agent != r.site:
 		case e.State() == autoscale.Busy:
 			busy = append(busy, e)
 		default:
@@ -137,14 +141,36 @@ func (c *Core) roll(p *pool, next *wakeup) {
 	victims := slices.Concat(idle, busy[:min(len(busy), batch-len(idle))])
 	r.fitsNowhere = len(victims) == 0
 	r.batch, r.owed, r.proofs = len(victims), len(victims), 0
+	if c.conn.openOffer && !keepToSite {
+		r.freed, r.site = offers.Vector{}, p.chooseSite(victims)
+	}
 	for _, e := range victims {
-		r.freed = r.freed.Add(e.Size)
-		// No outdated executor can free a kind of resource that only new ones use.
-		if added := p.size.Except(e.Size); e.agent.free.Covers(added) {
-			r.freed = r.freed.Add(added)
-		}
+		r.freed = r.freed.Add(c.roomFrom(e))
 		c.replace(e, Removal{Code: reason.RollingOut, Why: e.whyOutdated(), Handover: true})
 	}
+}
+
+// chooseSite prefers a victim's host. The manager does not say how large a
+// host is, so only the outdated executors on it can show that a new one would fit.
+func (p *pool) chooseSite(victims []*executor) *agent {
+	for _, e := range slices.Concat(victims, p.executors()) {
+		if p.outdatedOn(e.agent).Covers(p.size) {
+			return e.agent
+		}
+	}
+	return nil
+}
+
+// roomFrom is what the end of e gives towards a new executor.
+func (c *Core) roomFrom(e *executor) offers.Vector {
+	if c.conn.openOffer && e.agent != e.pool.rollout.site {
+		return offers.Vector{Executors: 1}
+	}
+	// No outdated executor can free a kind of resource that only new ones use.
+	if added := e.pool.size.Except(e.Size); e.agent.free.Covers(added) {
+		return e.Size.Add(added)
+	}
+	return e.Size
 }
 
 // cancelOutdated replaces at once the outdated executors that have no host, since they would take the room that is freed.
@@ -169,22 +195,21 @@ func (p *pool) awaitsProof() bool {
 }
 
 // couldUse reports whether a new executor would fit on an agent, once the outdated ones had left it.
-func (p *pool) couldUse(a *agent) bool {
-	free := a.free
+func (p *pool) couldUse(a *agent) bool { return a.free.Add(p.outdatedOn(a)).Covers(p.size) }
+
+func (p *pool) outdatedOn(a *agent) (held offers.Vector) {
 	for _, e := range a.executors {
 		if e.pool == p && e.outdated() && e.live() {
-			free = free.Add(e.Size)
+			held = held.Add(e.Size)
 		}
 	}
-	return free.Covers(p.size)
+	return held
 }
 
 // stuck reports whether freeing more is of no use: it cannot be enough, or
 // enough has been freed for a new executor, and yet none has found a place.
-// Under an open offer nothing is known of the hosts, so one batch must be enough.
-func (c *Core) stuck(p *pool) bool {
-	r := &p.rollout
-	return r.fitsNowhere || r.freed.Executors > 0 && (c.conn.openOffer || r.freed.Covers(p.size))
+func (r *rollout) stuck(size offers.Vector) bool {
+	return r.fitsNowhere || r.freed.Executors > 0 && r.freed.Covers(size)
 }
 
 // handoverPending reports whether outdated executors should work on, since their replacements are on the way.
@@ -199,10 +224,10 @@ func (c *Core) describeRollout(p *pool) reason.Reason {
 		return reason.Reason{}
 	case p.failures.streak > 0:
 		return reason.New(reason.RolloutStopped, "stopped with %s left, because the new ones fail", english.Count(outdated, "outdated worker"))
-	case p.rollout.leaving == 0 && c.stuck(p) && c.lacksRoom(p, &wakeup{now: c.now}):
+	case p.rollout.leaving == 0 && p.rollout.stuck(p.size) && c.lacksRoom(p, &wakeup{now: c.now}):
 		why := reason.New(reason.RolloutStopped, "stopped with %s left, because the new ones fit nowhere", english.Count(outdated, "outdated worker"))
 		if c.conn.openOffer {
-			why.Message += fmt.Sprintf(`, even in the room that a batch has freed; the cluster does not say whether more would help, so add room, or free it with "bellows kill %s ID"`, p.spec.Name)
+			why.Message += fmt.Sprintf(`, even in the room that old ones have left; the cluster does not say whether more would help, so add room, or free it with "bellows kill %s ID"`, p.spec.Name)
 		}
 		return why
 	case p.onTrial() && p.awaitsProof():
