@@ -298,6 +298,6 @@ func tuneCollector(config spec.Framework) {
 		most += pool.Max
 	}
 	if most >= 50_000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(70)
+		debug.SetGCPercent(50)
 	}
 }
