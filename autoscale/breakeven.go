@@ -61,6 +61,8 @@ type breakEvenSizer struct {
 	load     Load
 	turnover turnover
 	levels   levels
+	// usual is the slots that arrivals have lately kept busy.
+	usual average
 
 	// wanted is what the queue has lately called for.
 	wanted peaks
@@ -100,9 +102,11 @@ func (b *breakEvenSizer) Observe(now time.Duration, l Load) {
 	b.load = l
 	p := b.prices()
 	b.turnover.observe(now, l, memory*p.breakEven())
+	b.usual.observe(now, float64(l.Served), p.breakEven())
 	rate := b.turnover.rate()
 	slots := float64(l.Served+l.Unseen) + queueWeight*p.share(rate)*float64(l.Items()-l.Served)
 	b.levels.move(now, min(b.executorsFor(slots), b.settings.Max), p, rate)
+	b.levels.fill(float64(l.Items()+l.Unseen) / float64(b.settings.Slots))
 }
 
 func (b *breakEvenSizer) executorsFor(slots float64) int {
@@ -117,9 +121,10 @@ func (b *breakEvenSizer) want(now time.Duration) int {
 	l, p := b.load, b.prices()
 	now = now.Truncate(recheck)
 	rate, running := b.turnover.rateAt(now), float64(l.Running)
-	// A new queue is left to the running slots until its waiting costs as much as a launch.
-	patience := max(0, launchCost.Seconds()/p.waiting-max(0, now-b.queuedAt).Seconds())
-	excess := float64(l.Queued) - patience*rate*running
+	// A new queue is left to the running slots until its waiting costs as much as a
+	// launch. Only those that arrivals will not take over count.
+	patience := max(0, p.patience()-max(0, now-b.queuedAt).Seconds())
+	excess := float64(l.Queued) - patience*rate*max(0, running-b.usual.at(now))
 	if excess <= 0 {
 		return 0
 	}
@@ -136,7 +141,7 @@ func (b *breakEvenSizer) keep(now time.Duration, want int) holdings {
 	}
 	// What was wanted stays a little: the queue may be back before a new launch
 	// would pay, and a worker can empty it without ever looking busy.
-	timeout := max(b.minIdle(), launchCost)
+	timeout := max(b.minIdle(), min(launchCost, b.load.Startup))
 	if most := b.wanted.add(now, timeout, b.last.want); most > want {
 		hold(most, b.wanted[0].at, timeout)
 	}

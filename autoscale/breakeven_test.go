@@ -174,25 +174,30 @@ func TestDefaultLearnsATimeoutForEachLevel(t *testing.T) {
 	r.expectLive(2)
 }
 
-func TestDefaultLeavesANewQueueToTheRunningSlotsForAMoment(t *testing.T) {
-	r := newRig(t, autoscale.Settings{Max: 100, Pushed: true})
-	r.report(20, 0)
-	r.fill(5 * time.Second)
-	for n := range r.launches {
-		r.setBusy(fmt.Sprint("e", n+1), true)
+func TestDefaultLeavesANewQueueToSlotsThatArrivalsWillNotTake(t *testing.T) {
+	for name, tc := range map[string]struct{ busyFor, owed int }{"in a burst": {2, 0}, "under steady load": {120, 1}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, autoscale.Settings{Max: 100, Pushed: true})
+			r.report(20, 0)
+			r.fill(5 * time.Second)
+			for n := range r.launches {
+				r.setBusy(fmt.Sprint("e", n+1), true)
+			}
+			var finished int64
+			busyFor := func(seconds, queued int) {
+				for range seconds {
+					finished += 4
+					r.push(autoscale.Demand{Queued: queued, Running: new(20), Finished: new(finished)})
+					r.wait(time.Second)
+				}
+			}
+			busyFor(tc.busyFor, 0)
+			busyFor(1, 1)
+			r.expectOwed(tc.owed)
+			busyFor(8, 1) // by when the item's wait has cost as much as a launch
+			r.expectOwed(1)
+		})
 	}
-	busyFor := func(seconds, queued int) {
-		for range seconds {
-			finished := 4 * r.now.Unix()
-			r.push(autoscale.Demand{Queued: queued, Running: new(20), Finished: &finished})
-			r.wait(time.Second)
-		}
-	}
-	busyFor(60, 0)
-	busyFor(1, 1)
-	r.expectOwed(0)
-	busyFor(3, 1)
-	r.expectOwed(1)
 }
 
 func TestStartupIgnoresOutliersAndCancelledStarts(t *testing.T) {

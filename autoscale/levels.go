@@ -14,7 +14,9 @@ const (
 	launchCost = 3 * time.Second
 	// An unneeded executor has this many timeouts to choose from: none, and a
 	// series that doubles up to longestTimeout break-even times.
-	timeouts, longestTimeout = 7, 2
+	timeouts, longestTimeout = 10, 2
+	// margin stretches the cheapest timeout, which would only just cover the gaps so far.
+	margin = 1.25
 	// memory is the break-even times over which the past fades.
 	memory = 100
 	// usualGap is the gap to expect for lack of others, in lengths of the need before it.
@@ -39,6 +41,9 @@ func (p prices) breakEven() time.Duration {
 	seconds := p.startup.Seconds()*(1+p.waiting) + launchCost.Seconds()
 	return time.Duration(min(seconds, (24*time.Hour).Seconds()) * float64(time.Second))
 }
+
+// patience is the waiting that costs as much as a launch.
+func (p prices) patience() float64 { return (p.startup + launchCost).Seconds() / p.waiting }
 
 func (p prices) timeout(choice int) time.Duration {
 	if choice == 0 {
@@ -69,16 +74,20 @@ type level struct {
 	top int
 	// It was first needed at born, and last from rose until fell.
 	born, rose, fell time.Duration
-	// With each timeout, what it would have cost and when its executor would be ready.
-	cost    [timeouts]float64
-	readyAt [timeouts]time.Duration
-	choice  int
+	// vacant is the part of the last start-up after rose for which it lacked items to fill its slots.
+	vacant float64
+	// With each timeout, what it would have cost and when its executor would have been launched.
+	cost       [timeouts]float64
+	launchedAt [timeouts]time.Duration
+	// needs is how many the costs cover. Both fade.
+	needs   float64
+	timeout time.Duration
 }
 
-func newLevel(now time.Duration, top int, p prices) level {
-	l := level{top: top, born: now, rose: now}
-	for i := range l.readyAt {
-		l.readyAt[i] = now + p.startup
+func newLevel(now time.Duration, top int) level {
+	l := level{top: top, born: now, rose: now, needs: 1}
+	for i := range l.launchedAt {
+		l.launchedAt[i] = now
 	}
 	return l
 }
@@ -93,36 +102,40 @@ func (l *level) rise(now time.Duration, p prices) {
 		l.cost[i] = l.cost[i]*kept + min(gap, timeout).Seconds()
 		if gap > timeout {
 			l.cost[i] += launchCost.Seconds()
-			l.readyAt[i] = now + p.startup
+			l.launchedAt[i] = now
 		}
 	}
-	l.rose = now
+	l.rose, l.vacant, l.needs = now, 0, l.needs*kept+1
 }
 
 // fall ends a need, charges the timeouts that were late for it, and chooses the next.
 // A late executor's items would have gone to others by now, if there are any.
 func (l *level) fall(now time.Duration, p prices, turnover float64, others bool) {
 	l.fell = now
-	least := math.Inf(1)
-	for i := range l.cost {
-		servedAt := l.readyAt[i]
+	need, filled := now-l.rose, p
+	filled.waiting *= 1 - l.vacant/(min(need, p.startup)+1).Seconds()
+	for i, launchedAt := range l.launchedAt {
+		servedAt := launchedAt + p.startup
 		if others {
 			servedAt = min(servedAt, now)
 		}
-		l.cost[i] += p.lateness(max(0, servedAt-l.rose), turnover)
-		cost := l.cost[i] + guess(p.timeout(i), now-l.rose, p)
-		if cost < least && p.timeout(i)/trust <= now-l.born {
-			least, l.choice = cost, i
+		l.cost[i] += filled.lateness(max(0, servedAt-l.rose), turnover)
+	}
+	// A long run of short items says that more are coming, not that the gap will be long.
+	usual := usualGap * min((need+1).Seconds(), usualGap/turnover)
+	least, miss := math.Inf(1), l.cost[0]/l.needs
+	for i, cost := range l.cost {
+		timeout := time.Duration(margin * float64(p.timeout(i)))
+		if cost += guess(p.timeout(i).Seconds(), usual, miss); cost < least && timeout/trust <= now-l.born {
+			least, l.timeout = cost, timeout
 		}
 	}
 }
 
-// guess is a timeout's expected cost over the coming gap, knowing only how long
-// the need lasted: the gap outlasts t with a chance of usual/(usual+t). It counts
-// as one gap, so it decides only until there have been a few.
-func guess(timeout, need time.Duration, p prices) float64 {
-	usual, t := usualGap*(need+1).Seconds(), timeout.Seconds()
-	return usual*math.Log1p(t/usual) + p.breakEven().Seconds()*usual/(usual+t)
+// guess is a timeout's expected cost over the coming gap, which outlasts t with a chance of
+// usual/(usual+t) and then costs a miss. It counts as one gap, so it decides only until there have been a few.
+func guess(timeout, usual, miss float64) float64 {
+	return usual*math.Log1p(timeout/usual) + miss*usual/(usual+timeout)
 }
 
 // levels follows the load through all that have ever been needed.
@@ -132,6 +145,9 @@ type levels struct {
 	all               []level
 	needed, unexpired int
 	counted           holdings
+	// Since movedAt, the highest needed level has had this share of its slots vacant.
+	vacancy float64
+	movedAt time.Duration
 }
 
 // holdings are the executors whose levels are needed or within their timeouts.
@@ -149,8 +165,21 @@ func (ls *levels) below(i int) int {
 	return ls.all[i-1].top
 }
 
-// move says that the load fills n executors from now on.
+// fill says how many executors' worth of items there are from now on. It follows each move.
+func (ls *levels) fill(items float64) {
+	if ls.vacancy = 0; ls.needed > 0 {
+		top := ls.below(ls.needed)
+		ls.vacancy = min(1, max(0, float64(top)-items)/float64(top-ls.below(ls.needed-1)))
+	}
+}
+
+// move says that the load calls for n executors from now on.
 func (ls *levels) move(now time.Duration, n int, p prices, turnover float64) {
+	if ls.vacancy > 0 {
+		l := &ls.all[ls.needed-1]
+		l.vacant += ls.vacancy * max(0, min(now, l.rose+ls.startup)-ls.movedAt).Seconds()
+	}
+	ls.movedAt = now
 	step := 1 << max(0, bits.Len(uint(n))-levelBits)
 	n = ceilDiv(n, step) * step
 	if n == ls.below(ls.needed) && p == ls.prices {
@@ -167,7 +196,7 @@ func (ls *levels) move(now time.Duration, n int, p prices, turnover float64) {
 		}
 	}
 	if n > ls.below(len(ls.all)) {
-		ls.all = append(ls.all, newLevel(now, n, p))
+		ls.all = append(ls.all, newLevel(now, n))
 		ls.needed++
 	}
 	ls.unexpired = max(ls.unexpired, ls.needed)
@@ -200,8 +229,8 @@ func (ls *levels) held(now time.Duration) holdings {
 	h, unexpired := holdings{executors: ls.below(ls.needed), until: never}, ls.needed
 	for i := ls.needed; i < ls.unexpired; i++ {
 		l := &ls.all[i]
-		if timeout := ls.timeout(l.choice); now < l.fell+timeout {
-			h = holdings{h.executors + l.top - ls.below(i), max(h.longest, timeout), min(h.until, l.fell+timeout)}
+		if now < l.fell+l.timeout {
+			h = holdings{h.executors + l.top - ls.below(i), max(h.longest, l.timeout), min(h.until, l.fell+l.timeout)}
 			unexpired = i + 1
 		}
 	}

@@ -106,6 +106,28 @@ func TestDefaultBeatsSparkHoweverDemandArrives(t *testing.T) {
 	}
 }
 
+// A lone item's wait is not worth that of a full executor's.
+func TestDefaultPricesAWideExecutorByTheItemsItGets(t *testing.T) {
+	var trace Trace
+	for n := range time.Duration(100) {
+		trace = append(trace, Item{n * 4 * time.Minute, time.Minute})
+	}
+	if r := mustRun(t, trace, Options{Startup: 30 * s, Slots: 8}); r.Launches != len(trace) {
+		t.Errorf("%d launches for %d items: it idled for minutes to spare one item 30 s", r.Launches, len(trace))
+	}
+}
+
+func TestDefaultCoversGapsALittleLongerThanThoseItHasSeen(t *testing.T) {
+	var trace Trace
+	for at, gap := time.Duration(0), 10*s; gap < 50*s; at, gap = at+40*s+gap, gap*21/20 {
+		trace = append(trace, Item{at, 40 * s})
+	}
+	trace[0].Duration = 10 * s // as it waits for the start
+	if r := mustRun(t, trace, Options{Startup: 30 * s}); r.Launches > 2 {
+		t.Errorf("%d launches for %d items, want at most 2", r.Launches, len(trace))
+	}
+}
+
 // If the policy heard of a removal only at the next arrival, it would take that for a flap.
 func TestThePolicyHearsOfRemovalsAtOnce(t *testing.T) {
 	var trace Trace
