@@ -28,7 +28,7 @@ func main() {
 	flag.IntVar(&o.random, "random", 40, "number of random loads")
 	flag.Var((*units.DurationFlag)(&o.interval), "interval", "time between readings of demand for the default policy; 0 for each change")
 	flag.BoolVar(&o.queuedOnly, "queued-only", false, "tell the default policy only the queue's length")
-	flag.StringVar(&o.only, "only", "", "the `groups` to run, with commas between: unseen, real, other_slots, capped, synthetic, random")
+	flag.StringVar(&o.only, "only", "", "the `groups` to run, with commas between: unseen, real, other_slots, capped, synthetic, random, bursts")
 	flag.BoolVar(&o.tune, "tune", false, "also try each peer's settings on each cell, which takes about 20 times as long")
 	flag.Parse()
 	o.folder = flag.Arg(0)
@@ -78,7 +78,8 @@ func run(w io.Writer, o options) error {
 		}
 		groups = []group{{"unseen", unseen}, {"real", loads}, {"other_slots", withOtherSlots(loads)}, {"capped", withCaps(loads)}}
 	}
-	groups = append(groups, group{"synthetic", syntheticLoads()}, group{"random", randomLoads(o.seed, o.random)})
+	groups = append(groups, group{"synthetic", syntheticLoads()},
+		group{"random", randomLoads(o.seed, o.random)}, group{"bursts", burstyLoads(o.seed, o.random)})
 
 	var summary []figure
 	for _, g := range groups {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	startups  = []float64{5, 30, 120}
+	startups  = [3]float64{5, 30, 120}
 	waitCosts = []float64{0.25, 1, 4}
 )
 
@@ -46,7 +47,7 @@ func measure(loads []load, o options) ([]cell, error) {
 	for i := range rows {
 		work.Go(func() (err error) {
 			l := loads[i/len(startups)]
-			if rows[i], err = measureRow(l, startups[i%len(startups)], o); err != nil {
+			if rows[i], err = measureRow(l, cmp.Or(l.startups, startups)[i%len(startups)], o); err != nil {
 				return fmt.Errorf("%s: %w", l.name, err)
 			}
 			return nil

@@ -146,6 +146,23 @@ func randomLoads(seed uint64, n int) []load {
 	return loads
 }
 
+// burstyLoads draws n loads of a few minutes, on small pools. They end before a policy has learned much.
+func burstyLoads(seed uint64, n int) []load {
+	loads := make([]load, n)
+	for i := range loads {
+		seed := seed + uint64(i)
+		most := 4 << (seed % 3)
+		loads[i] = generate(fmt.Sprint("bursts-", seed), 1, seed, func(g *generator) {
+			gap, duration := g.logUniform(15, 120), g.logUniform(2, 30)
+			for t, left := 0.0, 6+g.IntN(10); left > 0; t, left = t+g.logNormal(gap, 0.6)(), left-1 {
+				g.add(t, 1+g.IntN(2*most), g.logNormal(duration, 0.3))
+			}
+		})
+		loads[i].max, loads[i].startups = most, [3]float64{1, 15, 60}
+	}
+	return loads
+}
+
 func (g *generator) randomStream(span float64) {
 	period := g.logUniform(120, hour)
 	shapes := []shape{flat, sine(period), square(period, g.Float64()/2), g.onOff(period/4, period/2)}

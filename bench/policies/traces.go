@@ -23,6 +23,8 @@ type load struct {
 	trace replay.Trace
 	// max caps the pool, unless it is 0.
 	max int
+	// startups, if set, replace the usual ones.
+	startups [3]float64
 }
 
 // A publicTrace says how to turn the rows of a published file into items.
