@@ -47,11 +47,12 @@ func (p *BreakEven) Validate() error { return validate(p) }
 
 // Sizer implements [Policy].
 func (p *BreakEven) Sizer(s Settings, previous Sizer) Sizer {
+	policy := p.withDefaults().(*BreakEven)
 	b, ok := previous.(*breakEvenSizer)
-	if !ok {
-		b = &breakEvenSizer{shrunkAt: never, flaps: 1}
+	if !ok || *b.policy != *policy { // the timeouts were learned at another price
+		b = &breakEvenSizer{policy: policy, shrunkAt: never, flaps: 1}
 	}
-	b.policy, b.settings = p.withDefaults().(*BreakEven), s
+	b.settings = s
 	return b
 }
 

@@ -79,6 +79,19 @@ func TestDefaultLearnsToKeepWhatIsSoonNeededAgain(t *testing.T) {
 	r.expect("timer", r.Next(), time.Time{})
 }
 
+func TestDefaultKeepsItsTimeoutsAcrossAReloadUnlessTheWaitCostChanges(t *testing.T) {
+	for waitCost, live := range map[float64]int{100: 8, 1: 0} {
+		r := newRig(t, autoscale.Settings{Max: 8, Pushed: true, Policy: &autoscale.BreakEven{WaitCost: 100}})
+		for range 20 {
+			r.wait(10 * time.Minute)
+			r.work(8, 30*time.Second, 20*time.Second)
+		}
+		r.Configure(r.now, autoscale.Settings{Max: 9, Pushed: true, Policy: &autoscale.BreakEven{WaitCost: waitCost}})
+		r.wait(158 * time.Second) // the longest timeout at a wait cost of 1
+		r.expectLive(live)
+	}
+}
+
 func TestDefaultRidesOutShortGapsHoweverFastTheStart(t *testing.T) {
 	r := newRig(t, autoscale.Settings{Max: 8, Pushed: true})
 	for range 50 {

@@ -74,7 +74,7 @@ type level struct {
 	top int
 	// It was first needed at born, and last from rose until fell.
 	born, rose, fell time.Duration
-	// vacant is the part of the last start-up after rose for which it lacked items to fill its slots.
+	// vacant is the seconds, of one start-up from rose, for which it lacked items to fill its slots.
 	vacant float64
 	// With each timeout, what it would have cost and when its executor would have been launched.
 	cost       [timeouts]float64
@@ -113,7 +113,8 @@ func (l *level) rise(now time.Duration, p prices) {
 func (l *level) fall(now time.Duration, p prices, turnover float64, others bool) {
 	l.fell = now
 	need, filled := now-l.rose, p
-	filled.waiting *= 1 - l.vacant/(min(need, p.startup)+1).Seconds()
+	// The start-up may have been longer when the vacancy was counted.
+	filled.waiting *= max(0, 1-l.vacant/(min(need, p.startup)+1).Seconds())
 	for i, launchedAt := range l.launchedAt {
 		servedAt := launchedAt + p.startup
 		if others {
@@ -212,7 +213,10 @@ func (ls *levels) split(n int) int {
 		return i
 	}
 	ls.all = slices.Insert(ls.all, i, ls.all[i])
-	ls.all[i].top = n
+	// Only the highest of the neighbours can have had vacant slots.
+	lower, upper := &ls.all[i], &ls.all[i+1]
+	lower.top, lower.vacant = n, 0
+	upper.vacant *= float64(upper.top-ls.below(i)) / float64(upper.top-n)
 	if i < ls.needed {
 		ls.needed++
 	}
