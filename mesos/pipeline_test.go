@@ -169,3 +169,17 @@ func TestAPipelineEndsWithItsSession(t *testing.T) {
 		}
 	})
 }
+
+func TestAPipelineEndsWithItsContext(t *testing.T) {
+	inVirtualTime(t, "and gives that as the cause", func(t *testing.T, n *network) {
+		ctx, cancel := context.WithCancel(t.Context())
+		_, m := newTally(t, func(http.ResponseWriter, *http.Request) {
+			cancel()
+			<-t.Context().Done()
+		})
+		n.serve("a:5050", m)
+		if err := (<-run(t, n, Options{Master: "a"}).sessions).Call(ctx, kills()...); !errors.Is(err, context.Canceled) {
+			t.Errorf("error = %v, want %v", err, context.Canceled)
+		}
+	})
+}

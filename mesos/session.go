@@ -102,7 +102,7 @@ func (s *Session) sendMany(ctx context.Context, calls []marshaler) (err error) {
 			if ctx.Err() == nil {
 				s.pipelineFailed.Store(true)
 			}
-			return causeOr(s.events.ctx, err)
+			return causeOr(s.events.ctx, causeOr(ctx, err))
 		}
 	}
 	sending, ctx := errgroup.WithContext(ctx)
