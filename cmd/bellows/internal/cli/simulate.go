@@ -107,19 +107,19 @@ func (s *simulation) check(flags *pflag.FlagSet) error {
 	case !flags.Changed("startup"):
 		return errors.New("--startup is required: how long a worker takes to become ready, such as 30s")
 	case o.Startup > longest:
-		return fmt.Errorf("--startup must be from 0s to 24h, got %v", o.Startup)
+		return fmt.Errorf("--startup must be from 0s to 24h, got %s", units.FormatDuration(o.Startup))
 	case o.StartupSpread > o.Startup:
-		return fmt.Errorf("--startup-spread must be at most --startup, which is %v, got %v", o.Startup, o.StartupSpread)
+		return fmt.Errorf("--startup-spread must be at most --startup, which is %s", units.FormatDuration(o.Startup))
 	case o.Shutdown > longest:
-		return fmt.Errorf("--shutdown must be from 0s to 24h, got %v", o.Shutdown)
+		return fmt.Errorf("--shutdown must be from 0s to 24h, got %s", units.FormatDuration(o.Shutdown))
 	case o.Interval > longest:
-		return fmt.Errorf("--interval must be from 0s to 24h, got %v", o.Interval)
+		return fmt.Errorf("--interval must be from 0s to 24h, got %s", units.FormatDuration(o.Interval))
 	case o.Slots < 1 || o.Slots > autoscale.MaxSlots:
 		return fmt.Errorf("--slots must be from 1 to %d, got %d", autoscale.MaxSlots, o.Slots)
 	case s.gpus < 1 || s.gpus > mostGPUs:
 		return fmt.Errorf("--gpus must be from 1 to %d, got %d", mostGPUs, s.gpus)
-	case flags.Changed("max") && o.Max < 1:
-		return fmt.Errorf("--max must be at least 1, got %d", o.Max)
+	case flags.Changed("max") && (o.Max < 1 || o.Max > spec.MaxExecutors):
+		return fmt.Errorf("--max must be from 1 to %d, got %d", spec.MaxExecutors, o.Max)
 	case s.waitCost == 0 || (&autoscale.BreakEven{WaitCost: s.waitCost}).Validate() != nil:
 		return fmt.Errorf("--wait-cost must be from %v to %v, got %v", autoscale.MinWaitCost, autoscale.MaxWaitCost, s.waitCost)
 	case s.columns.Arrival != "" && strings.EqualFold(s.columns.Arrival, s.columns.Duration):
@@ -132,7 +132,7 @@ func (s *simulation) check(flags *pflag.FlagSet) error {
 			return fmt.Errorf("--policy %q: %w", text, err)
 		}
 	}
-	return s.warm.check(s.options.Min, min(cmp.Or(s.options.Max, spec.MaxExecutors), spec.MaxExecutors))
+	return s.warm.check(s.options.Min, cmp.Or(s.options.Max, spec.MaxExecutors))
 }
 
 func sameFile(a, b string) bool {
@@ -147,6 +147,9 @@ func (s *simulation) parsePolicy(text string) (autoscale.Policy, error) {
 	settings := map[string]string{"kind": kind}
 	for setting := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		name, value, _ := strings.Cut(setting, "=")
+		if _, twice := settings[name]; twice {
+			return nil, fmt.Errorf("%s: is given twice", name)
+		}
 		settings[name] = value
 	}
 	policy, err := autoscale.ParsePolicy(settings)

@@ -129,6 +129,8 @@ func TestSimulateRefusesBadUse(t *testing.T) {
 		"--slots must be":            {"--slots=0"},
 		"--gpus must be":             {"--gpus=0"},
 		"--max must be":              {"--max=0"},
+		"to 1000000, got 1000001":    {"--max=1000001"},
+		"kind: is given twice":       {"--policy=keda:kind=ray"},
 		"--min: 3 is more than max":  {"--max=2", "--min=3"},
 		"--wait-cost must be":        {"--wait-cost=NaN"},
 		"must be default, spark, ":   {"--policy=yarn"},
