@@ -147,6 +147,21 @@ func TestRollout(t *testing.T) {
 	r.want(goal, "waiting for 1 worker to end")
 }
 
+func TestARolloutToLargerWorkersEndsWithAsManyAsFit(t *testing.T) {
+	r := newRig(t)
+	_, err := r.AddAgent("g", "cpus:8;mem:8000;gpus:2", "")
+	r.must(err)
+	for _, gpus := range []int{1, 2} {
+		goal := await.Rollout(r.Status())
+		r.config.Pools[0].Worker.Resources.Devices = map[string]int{"gpu": gpus}
+		r.must(r.Reload(r.config))
+		r.want(goal, "done")
+		if p := r.Status().Pools[0]; p.Outdated != 0 || p.Idle != 2/gpus {
+			t.Errorf("got %+v", p)
+		}
+	}
+}
+
 func TestARolloutWithoutRoomStillHasItsTrial(t *testing.T) {
 	r := newRig(t)
 	r.config.Pools[0].Max = 1

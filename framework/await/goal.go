@@ -82,6 +82,9 @@ func (w *watch) roll(f status.Framework, p, was status.Pool) (string, error) {
 	want := min(p.Target(), max(ready(was), p.Min, 1))
 	if lacksRoom(p) {
 		want = min(want, ready(was))
+		if was.GPUs > 0 && p.GPUsEach > 0 {
+			want = min(want, max(1, was.GPUs/p.GPUsEach)) // fewer fit, if they have grown
+		}
 	}
 	launched := p.Totals.Launches != was.Totals.Launches
 	switch {

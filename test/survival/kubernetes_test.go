@@ -90,6 +90,7 @@ func TestKubernetes(t *testing.T) {
 		})
 		// These disturb the whole cluster.
 		t.Run("NodeIsDrained", func(t *testing.T) { drainNode(onKubernetes(t, c)) })
+		t.Run("LargerWorkers", func(t *testing.T) { growOnFullNode(onKubernetes(t, c)) })
 		t.Run("APICrashes", func(t *testing.T) { crashAPI(onKubernetes(t, c)) })
 	})
 }
@@ -120,6 +121,24 @@ func drainNode(r *kubeRig) {
 		r.t.Errorf("after the drain of %s: %+v", first, r.status().Pools[0])
 	}
 	r.conclude(2)
+}
+
+// growOnFullNode rolls out a worker that needs the room of two old ones, which are in the middle of jobs.
+func growOnFullNode(r *kubeRig) {
+	gpus := func(n int) string { return fmt.Sprintf(" resources: {gpus: %d}", n) }
+	r.start(gpus(kubetest.GPUs / 2))
+	first := r.occupy(2).ids()[0]
+	r.configure(gpus(kubetest.GPUs), " rollout_trial: 1s")
+	reload := r.command("reload", "--wait")
+	r.expectLog(first, "draining the worker")
+	r.jobs.finish()
+	expectExit(r.t, reload, 0, "")
+	p := r.await("the new worker", func(p status.Pool) bool { return p.Idle == 1 && p.Outdated == 0 })
+	if p.GPUs != kubetest.GPUs || p.Totals.Failures > 0 {
+		r.t.Errorf("after the rollout: %+v", p)
+	}
+	r.conclude(3)
+	r.AwaitEmpty()
 }
 
 // crashInMidLaunch leaves the next scheduler with two secrets, and no pod for either.

@@ -118,6 +118,7 @@ func (c *Core) noteFailure(e *executor, why reason.Reason) {
 
 func (c *Core) failPool(e *executor, why reason.Reason) {
 	c.noteFailure(e, why)
+	c.returnFreed(e)
 	f := &e.pool.failures
 	var lifetime time.Duration
 	if e.Ready {

@@ -127,7 +127,7 @@ func (c *Core) launch(p *pool, host cluster.Host, agent string, grant offers.Gra
 
 	p.search.since, p.search.waitingSince = c.now, c.now
 	if p.rollout.owed = max(0, p.rollout.owed-1); !e.pending() {
-		p.rollout.placed()
+		c.useFreed(p)
 	}
 	c.useReservation(p)
 	launch := cluster.Launch{ID: e.ID, Template: &p.template.Template, Resources: grant.Resources}

@@ -22,7 +22,7 @@ const placementPatience = 10 * time.Second
 type pending struct {
 	// count is of those of the present definition, and outdated of the rest. Neither has those being removed.
 	count, outdated int
-	// since is the latest launch, and why the manager's latest reason.
+	// since is when the manager last got a launch or room for one, and why its latest reason.
 	since time.Time
 	why   string
 }
@@ -85,7 +85,7 @@ func (c *Core) notePlacement(e *executor, u *cluster.Update) {
 			place()
 		}
 		if c.saveExecutor(e); !e.outdated() {
-			e.pool.rollout.placed()
+			c.useFreed(e.pool)
 		}
 	case u.State == cluster.Pending:
 		e.waiting = reason.New(reason.Unplaced, "it is waiting for the cluster to place it: %s", cmp.Or(u.Message, "it has given no reason"))

@@ -29,10 +29,7 @@ const (
 type rollout struct {
 	// remaining and leaving count the outdated executors without and with a pending kill.
 	remaining, leaving int
-	// freed is what outdated executors have given up since a new one last got a host.
-	freed offers.Vector
-	// site is, under an open offer, the one host whose room counts as freed. It is nil if none is known to be large enough.
-	site *agent
+	freed              Freed
 	// fitsNowhere says that no agent would hold a new one, even with all the outdated gone.
 	fitsNowhere bool
 	// batch is the size of the latest, and proofs how many new executors have started well since.
@@ -45,12 +42,27 @@ type rollout struct {
 	trialEnds time.Time
 }
 
+// Freed is the room that a pool has given up for a rollout since a new executor last got a host.
+// It outlasts the scheduler and the definition, or each new try would cost another batch.
+type Freed struct {
+	offers.Vector
+	// Site is, under an open offer, the one agent whose room counts.
+	Site string
+}
+
+func (c *Core) setFreed(p *pool, freed Freed) {
+	if freed.Executors+p.rollout.freed.Executors > 0 {
+		c.saveTarget(p)
+	}
+	p.rollout.freed = freed
+}
+
 // startAfresh forgets an earlier rollout's progress, and the failures for which new code may well be the cure.
 func (c *Core) startAfresh(p *pool) {
 	p.failures = failures{}
 	c.clearExclusions(p)
 	c.forgetSuspects(p)
-	p.rollout = rollout{remaining: p.rollout.remaining, leaving: p.rollout.leaving}
+	p.rollout = rollout{remaining: p.rollout.remaining, leaving: p.rollout.leaving, freed: p.rollout.freed}
 }
 
 func (r RequestRestart) apply(c *Core) {
@@ -74,8 +86,18 @@ func (e *executor) whyOutdated() string {
 	return "its pool was restarted"
 }
 
-// placed follows each new executor's getting a host.
-func (r *rollout) placed() { r.freed, r.fitsNowhere = offers.Vector{}, false }
+// useFreed follows each new executor's getting a host.
+func (c *Core) useFreed(p *pool) {
+	c.setFreed(p, Freed{})
+	p.rollout.fitsNowhere = false
+}
+
+// returnFreed follows a failure. The new executors that still wait can have e's room, and need no more.
+func (c *Core) returnFreed(e *executor) {
+	if c.conn.openOffer && e.pool.rollout.remaining > 0 && !e.outdated() && !e.pending() {
+		c.setFreed(e.pool, Freed{e.Size, e.Agent})
+	}
+}
 
 // onTrial reports whether the pool's definition has yet to earn the place of an earlier one.
 func (p *pool) onTrial() bool { return p.rollout.remaining+p.rollout.leaving > 0 && !p.rollout.trusted }
@@ -122,13 +144,17 @@ func (c *Core) roll(p *pool, next *wakeup) {
 	if r.freed.Executors > 0 {
 		batch = 1 // only what a larger executor still lacks
 	}
-	room, _ := c.room(p)
-	needsHost := c.owed(p) > 0 && room > 0
 	keepToSite := c.conn.openOffer && waiting && r.freed.Executors > 0
+	room, _ := c.room(p)
+	needsHost := c.owed(p) > 0 && room > 0 && !keepToSite
+	freed := r.freed
+	if site := c.agents[freed.Site]; keepToSite && (site == nil || !freed.Add(p.outdatedOn(site)).Covers(p.size)) {
+		freed = Freed{offers.Vector{Executors: 1}, p.chooseSite(nil)} // the first is too small for this size
+	}
 	var idle, busy []*executor
 	for _, e := range p.executors() {
 		switch {
-		case !e.outdated() || e.Removal != nil || needsHost && !p.couldUse(e.agent) || keepToSite && e.agent != r.site:
+		case !e.outdated() || e.Removal != nil || needsHost && !p.couldUse(e.agent) || keepToSite && e.Agent != freed.Site:
 		case e.State() == autoscale.Busy:
 			busy = append(busy, e)
 		default:
@@ -141,29 +167,33 @@ func (c *Core) roll(p *pool, next *wakeup) {
 	victims := slices.Concat(idle, busy[:min(len(busy), batch-len(idle))])
 	r.fitsNowhere = len(victims) == 0
 	r.batch, r.owed, r.proofs = len(victims), len(victims), 0
+	if r.fitsNowhere {
+		return
+	}
 	if c.conn.openOffer && !keepToSite {
-		r.freed, r.site = offers.Vector{}, p.chooseSite(victims)
+		freed = Freed{Site: cmp.Or(p.chooseSite(victims), victims[0].Agent)}
 	}
 	for _, e := range victims {
-		r.freed = r.freed.Add(c.roomFrom(e))
+		freed.Vector = freed.Add(c.roomFrom(e, freed.Site))
 		c.replace(e, Removal{Code: reason.RollingOut, Why: e.whyOutdated(), Handover: true})
 	}
+	c.setFreed(p, freed)
 }
 
-// chooseSite prefers a victim's host. The manager does not say how large a
-// host is, so only the outdated executors on it can show that a new one would fit.
-func (p *pool) chooseSite(victims []*executor) *agent {
+// chooseSite prefers a victim's host, and may find none. The manager does not say how
+// large a host is, so only the outdated executors on it can show that a new one would fit.
+func (p *pool) chooseSite(victims []*executor) string {
 	for _, e := range slices.Concat(victims, p.executors()) {
 		if p.outdatedOn(e.agent).Covers(p.size) {
-			return e.agent
+			return e.Agent
 		}
 	}
-	return nil
+	return ""
 }
 
 // roomFrom is what the end of e gives towards a new executor.
-func (c *Core) roomFrom(e *executor) offers.Vector {
-	if c.conn.openOffer && e.agent != e.pool.rollout.site {
+func (c *Core) roomFrom(e *executor, site string) offers.Vector {
+	if c.conn.openOffer && e.Agent != site {
 		return offers.Vector{Executors: 1}
 	}
 	// No outdated executor can free a kind of resource that only new ones use.

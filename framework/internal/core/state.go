@@ -19,6 +19,7 @@ type State struct {
 	Key         string                      // the driver's secret, if it has one
 	User        string                      // the framework's first, if known
 	Targets     map[string]autoscale.Target // by pool
+	Freed       map[string]Freed            // by pool
 	Executors   []Record
 	Sources     []Source
 	Applied     *Applied
@@ -110,10 +111,11 @@ type Changes struct {
 	ForgetSources                  []SourceKey
 }
 
-// A PoolTarget is one entry of State.Targets.
+// A PoolTarget is one pool's entries in State.Targets and State.Freed.
 type PoolTarget struct {
 	Pool string
 	autoscale.Target
+	Freed Freed
 }
 
 // unsaved lists what has changed since it was last handed out to be saved.
@@ -186,7 +188,7 @@ func (c *Core) collectUnsaved() {
 		if p.removed {
 			save.ForgetTargets = append(save.ForgetTargets, p.spec.Name)
 		} else {
-			save.Targets = append(save.Targets, PoolTarget{p.spec.Name, p.scale.Target()})
+			save.Targets = append(save.Targets, PoolTarget{p.spec.Name, p.scale.Target(), p.rollout.freed})
 		}
 	}
 	c.unsaved = unsaved{executors: emptied(c.unsaved.executors), pools: emptied(c.unsaved.pools)}
@@ -217,7 +219,7 @@ func (c *Core) restore(saved State) {
 		p := c.poolOrRemoved(name)
 		if !p.removed {
 			p.scale.Restore(saved.Targets[name])
-			p.target = p.scale.Target()
+			p.target, p.rollout.freed = p.scale.Target(), saved.Freed[name]
 		}
 	}
 	c.restoreSources(saved.Sources)
@@ -251,6 +253,7 @@ func (c *Core) restore(saved State) {
 	}
 	for _, p := range c.pools {
 		c.beginTrial(p)
+		p.pending.since = c.now // they may have been launched a moment ago
 		for _, id := range slices.Sorted(maps.Keys(p.sources)) {
 			c.dropSourceIfUnused(p, p.sources[id])
 		}

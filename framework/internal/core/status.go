@@ -40,7 +40,7 @@ func (c *Core) Summary(now time.Time) status.Framework {
 			Slots:          p.spec.Slots,
 			Priority:       p.spec.Priority,
 			GPUsEach:       p.size.GPUs,
-			GPUs:           p.used.GPUs,
+			GPUs:           p.placedGPUs,
 			Requested:      target.Requested,
 			Limit:          target.Limit,
 			Live:           counts.Live,

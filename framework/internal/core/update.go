@@ -240,5 +240,8 @@ func (c *Core) end(e *executor, u *cluster.Update) {
 	c.recordEnd(e, failure, report.Lasted, kind == status.ExecutorFailed)
 	e.agent.free = e.agent.free.Add(e.Size)
 	c.interest.freed = true
+	if p := e.pool; e.outdated() && e.Removal != nil && p.rollout.leaving == 1 && p.rollout.stuck(p.size) {
+		p.pending.since = c.now // the manager needs time to use the room
+	}
 	c.forget(e)
 }

@@ -51,7 +51,11 @@ func AppendChanges(records []store.Change, changes *core.Changes, sharing store.
 		put(sourcePrefix+s.Pool+"/"+s.ID, stored)
 	}
 	for _, t := range changes.Targets {
-		put(poolPrefix+t.Pool, storedTarget(t.Target))
+		stored := storedTarget{Mode: t.Mode, Requested: t.Requested, Limit: t.Limit}
+		if f := t.Freed; f.Executors > 0 {
+			stored.Freed = &storedFreed{f.Executors, storeSize(f.Vector), f.Site}
+		}
+		put(poolPrefix+t.Pool, stored)
 	}
 	for _, r := range changes.Executors {
 		stored := storedExecutor{
@@ -79,7 +83,7 @@ func set(key string, value any) store.Change {
 // State reads stored records. Its error wraps store.ErrNewer or store.ErrDamaged.
 func State(records map[string][]byte, sharing store.Sharing) (core.State, error) {
 	state := core.State{
-		Targets: make(map[string]autoscale.Target), Executors: make([]core.Record, 0, len(records)),
+		Targets: make(map[string]autoscale.Target), Freed: make(map[string]core.Freed), Executors: make([]core.Record, 0, len(records)),
 		Shared: sharing.Shared, StoodBy: sharing.StoodBy, Public: sharing.Public,
 	}
 	// The format comes first, since a newer one may look damaged.
@@ -119,7 +123,10 @@ func readRecord(state *core.State, key string, data []byte, sharing store.Sharin
 		if target.Mode != autoscale.Auto && target.Mode != autoscale.Manual || min(target.Requested, target.Limit) < 0 {
 			return errors.New("it is not a pool's target")
 		}
-		state.Targets[name] = autoscale.Target(target)
+		state.Targets[name] = autoscale.Target{Mode: target.Mode, Requested: target.Requested, Limit: target.Limit}
+		if f := target.Freed; f != nil {
+			state.Freed[name] = core.Freed{Vector: f.of(f.Executors), Site: f.Site}
+		}
 		return nil
 	}
 	if name, ok := strings.CutPrefix(key, sourcePrefix); ok {

@@ -42,6 +42,7 @@ func TestFormat1(t *testing.T) {
 	want := core.State{
 		FrameworkID: "f-1",
 		Targets:     map[string]autoscale.Target{"workers": target},
+		Freed:       map[string]core.Freed{},
 		Executors: []core.Record{{
 			ID: "workers-a-1", Pool: "workers", Agent: "S1", Host: "gpu1", AgentURL: "http://gpu1:5051", Revision: "0a1b",
 			Size: offers.Vector{Executors: 1, CPUs: 2000, Mem: 4096000, GPUs: 1}, PartialSize: true,

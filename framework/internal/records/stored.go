@@ -55,6 +55,13 @@ type storedTarget struct {
 	Mode      autoscale.Mode `json:"mode"`
 	Requested int            `json:"requested"`
 	Limit     int            `json:"limit"`
+	Freed     *storedFreed   `json:"freed,omitempty"`
+}
+
+type storedFreed struct {
+	Executors int `json:"executors"`
+	storedSize
+	Site string `json:"site,omitempty"`
 }
 
 type storedSource struct {
