@@ -130,6 +130,9 @@ func (p *pool) trialTime() time.Duration {
 
 func (c *Core) roll(p *pool, next *wakeup) {
 	r := &p.rollout
+	if r.remaining+r.leaving == 0 {
+		c.setFreed(p, Freed{}) // others may have the room by the next rollout
+	}
 	if r.remaining == 0 || c.recovering() {
 		return
 	}
