@@ -11,7 +11,7 @@ var peerNames = []string{"Spark", "KEDA", "Knative", "Dask", "Ray"}
 func policies() []row {
 	folder := os.Getenv("BELLOWS_TRACES")
 	unseen := measure("go", "run", "./bench/policies", "-only", "unseen", "-tune", folder).needing(traces)
-	random := measure("go", "run", "./bench/policies", "-only", "random")
+	random := measure("go", "run", "./bench/policies", "-only", "random,bursts")
 	pushed := measure("go", "run", "./bench/policies", "-only", "real", "-interval", "0", folder).needing(traces)
 	var rows []row
 	add := func(r results, work, name string, t target) {
@@ -25,6 +25,8 @@ func policies() []row {
 		add(unseen, "Simulated cost on five unseen traces, over that of the defaults of "+name, "unseen_wait_cost_1_mean_vs_"+peer, mean)
 		add(unseen, "The same, cells lost of 15", "unseen_wait_cost_1_lost_to_"+peer, atMost(0))
 		add(unseen, "The same, over "+name+" tuned in hindsight", "unseen_wait_cost_1_mean_vs_tuned_"+peer, target{})
+		add(random, "The same, over its defaults on random loads", "random_mean_vs_"+peer, target{})
+		add(random, "The same, on short bursts in small pools", "bursts_mean_vs_"+peer, target{})
 	}
 	add(random, "Simulated cells lost to Spark, of 360 random ones", "random_lost_to_spark", atMost(5))
 	add(pushed, "Simulated launches over Spark's: conv trace, 5 s start-up, demand pushed", "conv_launches_vs_spark_startup_5s", under(3))
