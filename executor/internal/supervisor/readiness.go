@@ -41,7 +41,7 @@ func (w *worker) checkReadiness(ctx context.Context, checks chan<- checkResult) 
 			ordered = nil
 		}
 		select {
-		case <-time.After(readinessPause(time.Since(first), time.Since(began), w.task.Interval)):
+		case <-time.After(readinessPause(time.Since(first), time.Since(began), w.task.Interval, w.serves())):
 		case <-ordered:
 		case <-ctx.Done():
 			return
@@ -50,9 +50,14 @@ func (w *worker) checkReadiness(ctx context.Context, checks chan<- checkResult) 
 }
 
 // readinessPause adds about a twentieth to the time that a worker takes to start.
-// It is as long as the last try, so that a costly check leaves the worker some CPU.
-func readinessPause(waited, lastTry, interval time.Duration) time.Duration {
-	return min(max(10*time.Millisecond, waited/20, lastTry), interval)
+// It grows with the last try, since the check takes CPU from the worker. A server's
+// check may take more, because requests are waiting for it to pass.
+func readinessPause(waited, lastTry, interval time.Duration, serves bool) time.Duration {
+	rest := 20 * lastTry
+	if serves {
+		rest = lastTry
+	}
+	return min(max(10*time.Millisecond, waited/20, rest), interval)
 }
 
 func (w *worker) tryReadiness(ctx context.Context) (problem reason.Reason) {
