@@ -2,9 +2,11 @@
 package testenv
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 )
 
@@ -37,13 +39,19 @@ func Listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// FreeAddr returns a loopback host:port that was free a moment ago, for a
-// server that cannot be handed a listener.
+// FreeAddr reserves a loopback host:port until the test ends, for a server that cannot be handed a listener.
+// A socket that is bound but not listening keeps the kernel from giving the port out. It refuses
+// connections, and lets a server bind beside it with SO_REUSEADDR, as servers do.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	listener := Listen(t)
-	Must(t, listener.Close())
-	return listener.Addr().String()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	Must(t, err)
+	t.Cleanup(func() { _ = syscall.Close(socket) })
+	Must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	Must(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := syscall.Getsockname(socket)
+	Must(t, err)
+	return fmt.Sprintf("127.0.0.1:%d", bound.(*syscall.SockaddrInet4).Port)
 }
 
 // Must ends the test if there is an error.
