@@ -26,7 +26,7 @@ test-services:
 test-mesos: ## the tests against the Mesos binaries in $MESOS_BIN
 	@test -x "$(MESOS_BIN)/mesos-master" || { echo "set MESOS_BIN to a folder with mesos-master and mesos-agent" >&2; exit 2; }
 	go test -tags mesos -count 1 -parallel 4 -timeout 30m ./test/survival
-	go test -tags mesos -count 1 ./test/serving -run Mesos
+	go test -tags mesos -count 1 ./mesos ./test/serving -run 'RealMesos|OnMesos'
 	go test -tags mesos -count 1 -timeout 30m ./mesos/model ./cluster/mesos -run Conformance
 
 lint:
