@@ -29,6 +29,8 @@ type search struct {
 	declined offers.Refusals
 	// declinedBefore says that declined is from before the latest request, and is about to be replaced.
 	declinedBefore bool
+	// declinedSinceWant says that an offer came after the last Want. It may have overtaken the request, and not come again.
+	declinedSinceWant bool
 	// waitingSince is when it last launched, or became short.
 	waitingSince time.Time
 	// nextScan is when to look for executors that could give way, and scanQueued says that it is this pool's turn then.
@@ -41,7 +43,7 @@ func (s *search) noteDeclined(refusals offers.Refusals) {
 	if s.declinedBefore {
 		s.declined, s.declinedBefore = nil, false
 	}
-	s.declined = s.declined.Merge(refusals)
+	s.declined, s.declinedSinceWant = s.declined.Merge(refusals), true
 }
 
 // room is how many more of p's executors the caps across pools allow, and the cap that says so.
@@ -93,6 +95,9 @@ func (c *Core) wantOffers(recovering bool) {
 	switch {
 	case wanted && (!in.wanted || in.grew || in.usable || in.freed):
 		c.send(cluster.Want{Offers: true, Grew: in.grew, Changed: in.usable, Freed: in.freed})
+		for _, p := range c.short {
+			p.search.declinedSinceWant = false
+		}
 	case !wanted && in.wanted:
 		c.send(cluster.Want{})
 	}
@@ -112,9 +117,10 @@ func (c *Core) offersRequested() {
 			continue
 		}
 		// What is filtered out does not come again, so the old reasons are all that there will be.
-		if s.declinedBefore = true; !c.interest.filtered {
+		if !c.interest.filtered && !s.declinedSinceWant {
 			s.declined = nil
 		}
+		s.declinedBefore, s.declinedSinceWant = true, false
 		if s.since.IsZero() {
 			s.since = c.now
 			c.markDirty(p)

@@ -32,6 +32,21 @@ func TestAPoolThatGrowsInTheStepOfItsLastLaunchAsksAgain(t *testing.T) {
 	}
 }
 
+func TestAnOfferThatOvertakesItsRequestStillExplainsTheWait(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	pool := spec.Pool{Name: "w", Min: 1, Max: 1, Worker: spec.Worker{Resources: offers.Request{Devices: map[string]int{"gpu": 1}}}}
+	c := New(now, spec.Framework{Pools: []spec.Pool{pool}}, State{}, 1)
+	c.Step(now, FromCluster{cluster.Connected{ID: "f"}})
+	c.Step(now, FromCluster{cluster.Offers{{ID: "o", Agent: "a", URL: new(url.URL), Resources: []offers.Resource{
+		{Name: "cpus", Kind: offers.Scalar, Scalar: 8 * offers.Unit},
+		{Name: "mem", Kind: offers.Scalar, Scalar: 8000 * offers.Unit},
+	}}}})
+	c.Step(now, FromCluster{cluster.OffersRequested{}})
+	if why := c.Summary(now.Add(time.Minute)).Pools[0].Reason; !strings.Contains(strings.ToLower(why), "gpu") {
+		t.Errorf("the reason is %q, want the lack of a GPU", why)
+	}
+}
+
 func TestLaunchesThatAnOpenOfferRefusesBackOff(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	c := New(now, spec.Framework{Pools: []spec.Pool{{Name: "w", Min: 1, Max: 1}}}, State{}, 1)
