@@ -56,7 +56,8 @@ func TestBriefListsTheMostUrgent(t *testing.T) {
 }
 
 func TestHooks(t *testing.T) {
-	ctx := t.Context()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
 	s := start(t, newCluster(t, 1, fourGPUs), workers(4), nil)
 	pool := s.Pool("w")
 	events := pool.Events(ctx)
@@ -72,16 +73,17 @@ func TestHooks(t *testing.T) {
 	if p := s.until("two executors", idle(2)); p.Requested != 3 || p.Limit != 2 {
 		t.Errorf("requested %d and limit %d, want 3 and 2", p.Requested, p.Limit)
 	}
-	// The model's agents keep no output. That the follower gives up shows that the end is known.
-	if _, err := s.Logs(ctx, victim, driver.LogOptions{Follow: true}); err == nil || errors.Is(err, framework.ErrUnknownExecutor) {
-		t.Errorf("the victim's output: %v", err)
-	}
-
-	testenv.Must(t, s.stop())
 	var life []status.Kind
 	for event := range events {
-		if event.Executor == victim {
-			life = append(life, event.Kind)
+		if event.Executor != victim {
+			continue
+		}
+		if life = append(life, event.Kind); event.Kind == status.ExecutorEnded {
+			// The model's agents keep no output, so the follower must give up.
+			if _, err := s.Logs(ctx, victim, driver.LogOptions{Follow: true}); err == nil || errors.Is(err, framework.ErrUnknownExecutor) {
+				t.Errorf("the victim's output: %v", err)
+			}
+			testenv.Must(t, s.stop())
 		}
 	}
 	want := []status.Kind{status.ExecutorLaunched, status.ExecutorReady, status.ExecutorRemoving, status.ExecutorEnded}
