@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,13 +59,7 @@ func newRig(t *testing.T, script string) *rig {
 
 func (r *rig) start() {
 	// A process that another test is starting may still hold the last run's listener.
-	bellowstest.Eventually(r, "the address to be free", func() bool {
-		conn, err := net.Dial("tcp", r.options.Listen)
-		if err == nil {
-			conn.Close()
-		}
-		return err != nil
-	})
+	bellowstest.Eventually(r, "the address to be free", func() bool { return !testenv.Accepts(r.options.Listen) })
 	config := spec.Framework{Executor: spec.Executor{Path: must(os.Executable())}, Pools: []spec.Pool{r.pool}}
 	f := must(framework.New(config, framework.Options{Cluster: must(link.New(r.local, r.options)), Store: r.state}))
 	ctx, cancel := context.WithCancel(context.Background())

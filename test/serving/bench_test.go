@@ -41,10 +41,7 @@ func startProxy(b *testing.B, address string, cmd *exec.Cmd) string {
 		testenv.Must(b, cmd.Process.Signal(syscall.SIGTERM))
 		_ = cmd.Wait() // it was told to end
 	})
-	bellowstest.Eventually(b, cmd.Path+" to listen", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	bellowstest.Eventually(b, cmd.Path+" to listen", func() bool { return testenv.Accepts(address) })
 	return address
 }
 

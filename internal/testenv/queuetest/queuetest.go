@@ -4,7 +4,6 @@ package queuetest
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,8 +34,7 @@ func Serve(t testing.TB, cmd *exec.Cmd, address string) {
 		_ = cmd.Wait()
 	})
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			conn.Close()
+		if testenv.Accepts(address) {
 			return
 		}
 	}
